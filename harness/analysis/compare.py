@@ -135,6 +135,8 @@ def compare(
     if baseline.members.keys() != candidate.members.keys():
         cause = f"{baseline.path} and {candidate.path} are not runs of the same evals"
         raise user_error(cause, "name two members' folders to compare those alone")
+    if len(baseline.members) == 1:
+        return compare(baseline.parts[0], candidate.parts[0], grader, by, labels)
     if baseline.members:
         return _of_sets(baseline, candidate, grader, by)
     result = of_evals(baseline, candidate, grader, by)[0]
@@ -306,7 +308,7 @@ def _of_sets(baseline: Run, candidate: Run, grader: str | None, by: str | None) 
     for name, run in scored.items():
         members[name], _, changed = of_evals(run, candidate.members[name], grader, by)
         found.append(changed)
-    pool, results = Pool(baseline.manifest.weights, scored), list(members.values())
+    pool, results = Pool(baseline.manifest.weights, scored, grader), list(members.values())
     span = pool.scale[1] - pool.scale[0]
 
     def pooled(estimates: Iterable[Estimate], groups: Sequence[Group]) -> Estimate:

@@ -25,7 +25,13 @@ class MetricSums:
         self._unused: Sequence[str] = spec.only or () if isinstance(spec, ToolCallsSpec) else ()
         """The tools under `only` that no sample so far has called or expected."""
 
-    def add(self, grade: Grade) -> None:
+        self._samples = self._correct = 0.0
+
+    def add(self, grade: Grade, share: float = 1) -> None:
+        """`share` is one over the number of the sample's repeats that did not fail."""
+        self._samples += share * (grade.status != "failed")
+        self._correct += share * (grade.choice == CORRECT)
+        self._f1 += share * grade.details.get("f1_score", 0)
         self._choices[grade.choice] += 1
         if not _COUNTED.isdisjoint(grade.details):
             self._add_details(grade.details)
@@ -34,7 +40,6 @@ class MetricSums:
             self._unused = unused_tools(self._unused, (call["name"] for call in calls))
 
     def _add_details(self, details: Mapping[str, Any]) -> None:
-        self._f1 += details.get("f1_score", 0)
         self._seen["guessed"] += "guess" in details
         self._seen["no_letter"] += details.get("letter", "") is None
         self._seen["no_logprobs"] += details.get("probabilities") == {}
@@ -64,11 +69,11 @@ class MetricSums:
         if self._type in (None, "judge"):
             score: Metrics = {"score": figures.score.value} if figures.score else {}
             return score | {f"counts/{c}": n for c, n in self._choices.items() if n and c}
-        total = figures.samples.graded + figures.samples.invalid
-        metrics: Metrics = {"accuracy": self._choices[CORRECT] / total if total else None}
+        total = round(self._samples, 9)
+        metrics: Metrics = {"accuracy": round(self._correct, 9) / total if total else None}
         match self._type:
             case "fuzzy_match":
-                metrics["f1_score"] = self._f1 / total if total else None
+                metrics["f1_score"] = round(self._f1, 9) / total if total else None
             case "bleu":
                 metrics["sacrebleu_score"] = corpus_bleu(self._bleu) if total else None
             case "math":

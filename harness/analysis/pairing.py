@@ -1,7 +1,6 @@
 """Matches the samples of two runs by their content."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -65,10 +64,7 @@ class Pairing:
         if slicer:
             slicer.check()
         # Without ids of their own, samples have their row numbers, which an edit shifts.
-        has_ids = all(
-            "id" in record.sample for run in (baseline, candidate) for record in islice(run, 1)
-        )
-        by_content = [] if has_ids else [(old.keys, new.keys)]
+        by_content = [(old.keys, new.keys)]
         self.partners = pair_up(
             (_id_hashes(old) ^ old.keys, _id_hashes(new) ^ new.keys), *by_content
         )

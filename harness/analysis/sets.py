@@ -16,9 +16,11 @@ from harness.store.run import Run
 class Pool:
     """The weighted mean over a set's members. On different scales, each is mapped to 0-1 first."""
 
-    def __init__(self, weights: Weights, members: Mapping[str, Run]) -> None:
+    def __init__(
+        self, weights: Weights, members: Mapping[str, Run], grader: str | None = None
+    ) -> None:
         self.shares = [_weight(weights, name, run) for name, run in members.items()]
-        self._scales = [run.graders.main.scale or UNIT for run in members.values()]
+        self._scales = [run.graders.of(grader)[0].scale or UNIT for run in members.values()]
         self.scale: Scale = self._scales[0] if len(set(self._scales)) == 1 else UNIT
 
     def score(self, values: Sequence[float]) -> float:
@@ -81,7 +83,7 @@ def summarise_set(
 def _weight(weights: Weights, name: str, run: Run) -> float:
     if isinstance(weights, dict):
         return weights[name]
-    return run.manifest.size.records if weights == "samples" else 1
+    return run.manifest.size.samples if weights == "samples" else 1
 
 
 def _selected(members: Mapping[str, Run]) -> Selected | None:

@@ -83,7 +83,7 @@ class GraderTally:
         grades = list(map(self._grade_of, tries.records))
         self.scores.add(grades, tries)
         for grade in grades:
-            self._metrics.add(grade)
+            self._metrics.add(grade, 1 / max(sum(g.status != "failed" for g in grades), 1))
         if self._spec.repeats > 1:
             # One stored answer that is graded several times is still one try.
             distinct = self._spec.stored_repeats or not any(map(_came_with_data, tries.records))

@@ -96,12 +96,31 @@ def means(grades):
     return {id: mean(each.score for each in tries) for id, tries in by_sample(grades).items()}
 
 
-def bounds(grades, total, low, high):
-    missing = total - len(grades)
-    return [
-        (sum(each.score for each in grades.values()) + missing * low) / total,
-        (sum(each.best for each in grades.values()) + missing * high) / total,
+def bounds(grades, repeats, low, high):
+    """`repeats` has the number that each sample should have, by id."""
+    given = by_sample(grades)
+
+    def end(of_grade, if_missing):
+        return mean(
+            Fraction(sum(map(of_grade, own := given.get(id, []))) + (n - len(own)) * if_missing, n)
+            for id, n in repeats.items()
+        )
+
+    return [end(lambda grade: grade.score, low), end(lambda grade: grade.best, high)]
+
+
+def overall(grades, kinds):
+    """The mean of several graders' grades on one answer, each mapped to 0-1."""
+    shares = [
+        [(score - scale(kind)[0]) / (scale(kind)[1] - scale(kind)[0]) for score in grade[1:3]]
+        for grade, kind in zip(grades, kinds, strict=True)
     ]
+    status = "graded" if all(grade.status == "graded" for grade in grades) else "invalid"
+    return Grade(status, *map(mean, zip(*shares, strict=True)), sum(each.calls for each in grades))
+
+
+def weighted(values, weights):
+    return sum(v * w for v, w in zip(values, weights, strict=True)) / sum(weights)
 
 
 def wilson(passes, n):

@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import mean
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -32,13 +32,16 @@ import harness
 from tests.acceptance import oracle, scripted_app
 from tests.conftest import write
 
-EXAMPLES, STEPS = (200, 25) if os.environ.get("HARNESS_LONG_TESTS") else (30, 15)
+EXAMPLES, STEPS = (300, 25) if os.environ.get("HARNESS_LONG_TESTS") else (60, 15)
+# Shrinking a history takes many minutes, so only the long mode does.
+PHASES = list(Phase) if os.environ.get("HARNESS_LONG_TESTS") else [Phase.generate]
 KINDS = ["judge", "match", "rating", "swap", "panel", "rubric", "cascade", "python"]
 APP = """
     import version
     from tests.acceptance import scripted_app
 
     async def answer(prompt): return scripted_app.answer(prompt)
+    async def other(prompt): return scripted_app.answer(prompt)
     async def ann(prompt): return scripted_app.judge("ann", prompt)
     async def ben(prompt): return scripted_app.judge("ben", prompt)
     async def cy(prompt): return scripted_app.judge("cy", prompt)
@@ -48,7 +51,10 @@ APP = """
 numbers = st.integers(0, 30)
 outages = st.sampled_from([None, None, "model", "judge"])
 stops = st.none() | st.none() | st.integers(1, 12)
+shares = st.sampled_from([0.1, 0.45, 0.65, 0.9])
+margins = st.sampled_from([None, None, 0.05, 0.4, 0.7, 0.95])
 has_runs = precondition(lambda self: self.runs)
+has_an_app = precondition(lambda self: not self.stored)
 checked = Counter()
 
 
@@ -56,6 +62,12 @@ def close(value):
     """Equal to a number or a list of them, but for rounding."""
     floats = [float(each) for each in value] if isinstance(value, list) else float(value)
     return pytest.approx(floats, abs=1e-9)
+
+
+def assert_within_its_interval(estimate):
+    if estimate and estimate["interval"]:
+        low, high = estimate["interval"]
+        assert low - 1e-9 <= estimate["value"] <= high + 1e-9
 
 
 def grader_spec(kind, wording):
@@ -109,6 +121,8 @@ class Known:
     """By id and repeat, as last checked."""
     grades: dict = field(default_factory=dict)
     """The oracle's, for the records that did not fail."""
+    named: dict = field(default_factory=dict)
+    """The same for each of several graders."""
     labels: dict = field(default_factory=dict)
     """By id and annotator: the choice, and the answer that it is about."""
 
@@ -119,8 +133,12 @@ class Known:
         return {row.get("id", str(n)): row for n, row in numbered if n % count == index % count}
 
     @property
+    def repeats_by_id(self):
+        return {id: len(r.get("answers", ())) or self.repeats for id, r in self.samples.items()}
+
+    @property
     def total(self):
-        return len(self.samples) * self.repeats
+        return sum(self.repeats_by_id.values())
 
     @property
     def unrun(self):
@@ -138,7 +156,8 @@ class Project(RuleBasedStateMachine):
         self.folder = tempfile.mkdtemp(dir=self.home)
         os.chdir(self.folder)
         scripted_app.asked.clear()
-        self.runs, self.wording, self.version, self.serial = [], "0", 0, 0
+        self.runs, self.sets = [], []
+        self.wording, self.version, self.serial = "0", 0, 0
 
     def teardown(self):
         os.chdir(self.home)
@@ -147,18 +166,25 @@ class Project(RuleBasedStateMachine):
 
     @initialize(
         kind=st.sampled_from(KINDS),
-        size=st.sampled_from([4, 24, 1, 2, 3, 7, 24]),
+        named=st.booleans(),
+        size=st.sampled_from([4, 24, 1, 2, 3, 7, 24, 40]),
         ids=st.booleans(),
         clustered=st.booleans(),
         duplicates=st.booleans(),
-        stored=st.sampled_from([False, False, False, True]),
+        stored=st.sampled_from([None, None, None, "once", "repeats", "repeats"]),
+        weights=st.sampled_from(["samples", "equal"]),
     )
-    def start(self, kind, size, ids, clustered, duplicates, stored):
+    def start(self, kind, named, size, ids, clustered, duplicates, stored, weights):
         checked["examples"] += 1
-        self.kind, self.ids, self.clustered, self.duplicates = kind, ids, clustered, duplicates
-        self.stored = stored and kind != "match"  # Every run then depends on the code.
-        self.scale = oracle.scale(kind)
+        self.kind, self.clustered, self.duplicates = kind, clustered, duplicates
+        self.stored, self.ids, self.weights = stored, ids or stored == "repeats", weights
+        self.model = None if stored else "py:app.answer"
+        self.has_code = not (stored and kind == "match")
+        self.kinds = {"main": kind, "rule": "match"} if named else {}
+        self.scale = (0, 1) if named else oracle.scale(kind)
+        self.pass_or_fail = not named and kind in ("match", "judge", "panel", "cascade")
         self.rows = [self.new_row() for _ in range(size)]
+        self.extra = [self.new_row(repeats=1) for _ in range(5)]
         write("app.py", APP)
         self.save()
 
@@ -168,24 +194,49 @@ class Project(RuleBasedStateMachine):
 
     # The user's files
 
-    def new_row(self):
+    def new_row(self, repeats=None):
         n = self.serial = self.serial + 1
         row = {"input": f"q{n // 2 if self.duplicates else n}", "ideal": oracle.pick("xxy", n)}
+        row |= {"topic": oracle.pick("abc", "topic", n)}
         row |= {"group": f"g{n // 3}"} if self.clustered else {}
         row |= {"id": f"s{n}"} if self.ids else {}
         row |= {"completion2": "z"} if self.kind == "swap" else {}
-        return row | ({"completion": f"x stored {n}"} if self.stored else {})
+        if self.stored == "repeats":
+            count = repeats or 2 + n % 3
+            row["answers"] = [f"{oracle.pick('xy', n, r)} stored {n}.{r}" for r in range(count)]
+        return row | ({"completion": f"x stored {n}"} if self.stored == "once" else {})
+
+    def lines(self, rows):
+        """The data file, in which each stored repeat is a row."""
+        if self.stored != "repeats":
+            return rows
+        return [
+            {key: row[key] for key in row if key != "answers"} | {"repeat": r, "completion": text}
+            for row in rows
+            for r, text in enumerate(row["answers"])
+        ]
 
     def save(self):
-        spec = {"dataset": "quiz.jsonl", "grader": grader_spec(self.kind, self.wording)}
+        graders = {name: grader_spec(kind, self.wording) for name, kind in self.kinds.items()}
+        spec = {"graders": graders} if graders else {"grader": grader_spec(self.kind, self.wording)}
         spec |= {"cluster": "group"} if self.clustered else {}
         spec |= {"params": {"seed": int(self.wording)}} if self.kind in ("match", "python") else {}
-        write("registry/evals/quiz.yaml", json.dumps({"quiz": spec}))
-        write("registry/data/quiz.jsonl", self.rows)
+        evals = {name: spec | {"dataset": f"{name}.jsonl"} for name in ("quiz", "extra")}
+        sets = {"alone": {"evals": ["quiz"]}, "both": {"evals": [*evals], "weights": self.weights}}
+        write("registry/evals/quiz.yaml", json.dumps(evals))
+        write("registry/eval_sets/sets.yaml", json.dumps(sets))
+        write(
+            "registry/modelgraded/duel.yaml", json.dumps({"duel": grader_spec("swap", "0")["spec"]})
+        )
+        write("registry/data/quiz.jsonl", self.lines(self.rows))
+        write("registry/data/extra.jsonl", self.lines(self.extra))
         write("version.py", f"NUMBER = {self.version}")
 
     @has_runs
-    @rule(what=st.sampled_from(["delete", "insert", "reverse", "ideal", "spec", "code"]), n=numbers)
+    @rule(
+        what=st.sampled_from(["delete", "insert", "reverse", "ideal", "ids", "spec", "code"]),
+        n=numbers,
+    )
     def edit(self, what, n):
         checked[f"edit: {what}"] += 1
         rows, n = list(self.rows), n % len(self.rows)
@@ -198,9 +249,11 @@ class Project(RuleBasedStateMachine):
                 rows.reverse()
             case "ideal":
                 rows[n] = rows[n] | {"ideal": "y" if rows[n]["ideal"] == "x" else "x"}
+            case "ids" if self.ids:
+                rows = [row | {"id": f"{row['id']}'"} for row in rows]
             case "spec":
                 self.wording = str(n % 3)
-            case "code":
+            case "code" if self.has_code:
                 self.version = 1 - self.version
         self.rows = rows
         self.save()
@@ -212,6 +265,7 @@ class Project(RuleBasedStateMachine):
 
     def new_run(self, **known):
         self.serial += 1
+        known |= {"repeats": 1} if self.stored == "repeats" else {}
         return Known(f"runs/{self.serial}", self.rows, self.wording, self.version, **known)
 
     def call(self, run, action, outage=None, stop_at=None):
@@ -234,7 +288,7 @@ class Project(RuleBasedStateMachine):
         keywords = {"repeats": run.repeats, "limit": run.limit, "shard": run.shard, **more}
 
         async def until_stopped():
-            running = harness.arun("quiz", "py:app.answer", out=run.path, **keywords)
+            running = harness.arun("quiz", self.model, out=run.path, **keywords)
             task = asyncio.ensure_future(running)
             scripted_app.now.stop = task.cancel
             with suppress(asyncio.CancelledError):
@@ -265,20 +319,219 @@ class Project(RuleBasedStateMachine):
         self.execute(run, self.run_command(run, concurrency=concurrency), outage, stop_at)
         self.runs.append(run)
 
-    @rule(share=st.sampled_from([0.1, 0.45, 0.65, 0.9]), repeats=st.integers(1, 2), outage=outages)
-    def run_with_a_gate(self, share, repeats, outage):
+    @rule(share=shares, repeats=st.integers(1, 2), outage=outages, by=st.booleans())
+    def run_with_a_gate(self, share, repeats, outage, by):
         checked["run: with a gate"] += 1
-        run, gates = self.new_run(repeats=repeats), []
-        least = self.scale[0] + share * (self.scale[1] - self.scale[0])
+        run, summaries = self.new_run(repeats=repeats), []
+        keywords = {"repeats": run.repeats, "by": "topic" if by else None}
+        keywords |= {"out": run.path, "fail_under": self.thresholds(share)}
 
         def action():
-            keywords = {"out": run.path, "repeats": repeats, "fail_under": least}
-            gates.append(harness.run("quiz", "py:app.answer", **keywords).summary["gate"])
+            summaries.append(harness.run("quiz", self.model, **keywords).summary)
 
         self.execute(run, action, outage)
-        lowest, _ = oracle.bounds(run.grades, run.total, *self.scale)
-        assert lowest == close(least) or gates[0]["passed"] == (lowest > least)
+        self.check_threshold(run, share, summaries[0]["gate"])
+        if by:
+            self.check_slices(run, summaries[0]["slices"])
         self.runs.append(run)
+
+    def graders(self, run):
+        """The grades and the scale of each grader that a gate goes by."""
+        named = {n: (run.named[n], oracle.scale(kind)) for n, kind in self.kinds.items()}
+        return named or {None: (run.grades, self.scale)}
+
+    def thresholds(self, share):
+        scales = {n: oracle.scale(kind) for n, kind in self.kinds.items()} or {None: self.scale}
+        return {name: low + share * (high - low) for name, (low, high) in scales.items()}
+
+    def check_threshold(self, run, share, gate):
+        leads = [
+            oracle.bounds(grades, run.repeats_by_id, *scale)[0] - self.thresholds(share)[name]
+            for name, (grades, scale) in self.graders(run).items()
+        ]
+        assert min(leads) == close(0) or gate["passed"] == (min(leads) > 0)
+
+    def check_slices(self, run, slices):
+        checked["slices"] += 1
+        assert set(slices) == {record.sample["topic"] for record in run.records.values()}
+        for topic, figures in slices.items():
+            for name, grades in {None: run.grades, **run.named}.items():
+                own = {k: g for k, g in grades.items() if run.samples[k[0]]["topic"] == topic}
+                score = figures["graders"][name]["score"] if name else figures["score"]
+                assert (score and score["value"]) == (
+                    close(mean(oracle.means(own).values())) if own else None
+                )
+                assert_within_its_interval(score)
+
+    @rule(share=shares, repeats=st.integers(1, 2))
+    def stop_early(self, share, repeats):
+        run, done = self.new_run(repeats=repeats), []
+        keywords = {"out": run.path, "repeats": run.repeats, "fail_under": self.thresholds(share)}
+        keywords |= {"stop_early": True, "concurrency": 1}
+        self.call(run, lambda: done.append(harness.run("quiz", self.model, **keywords)))
+        run.wasted = run.billed  # A reply that was in flight at the stop has no record.
+        self.check(run)
+        checked[f"stop early: {done[0].state}"] += 1
+        assert done[0].summary["stopped_early"] == bool(run.unrun) == (done[0].state == "stopped")
+        if not run.unrun:
+            self.check_threshold(run, share, done[0].summary["gate"])
+        self.runs.append(run)
+
+    @has_runs
+    @rule(n=numbers, margin=margins, outage=outages)
+    def run_against_a_baseline(self, n, margin, outage):
+        """It is refused before any call, or it finds what `compare` finds."""
+        old, done = self.pick(n), []
+        run = self.new_run(repeats=old.repeats, limit=old.limit, shard=old.shard)
+        gate = {"margin": margin} if margin else {"fail_if_worse": True}
+        keywords = {"repeats": run.repeats, "limit": run.limit, "shard": run.shard, **gate}
+
+        def action():
+            done.append(
+                harness.run("quiz", self.model, out=run.path, baseline=old.path, **keywords)
+            )
+
+        try:
+            self.execute(run, action, outage)
+        except harness.HarnessError:
+            checked["baseline: refused"] += 1
+            # An outage may leave no sample with a score in both runs.
+            assert scripted_app.now.calls == 0 or outage or not old.is_finished
+            assert not (old.is_finished and self.is_the_same_data(old, run) and not outage)
+            return
+        summary = done[0].summary
+        if summary["score"]:
+            checked["baseline"] += 1
+            result = harness.compare(old.path, run.path, **gate)
+            assert (summary["difference"], summary["gate"]) == (
+                result["difference"],
+                result["gate"],
+            )
+        self.runs.append(run)
+
+    def is_the_same_data(self, old, new):
+        before, after = (
+            sorted((row["input"], row["ideal"]) for row in run.samples.values())
+            for run in (old, new)
+        )
+        graded = any(grade.status == "graded" for grade in old.grades.values())
+        return graded and before == after and old.made_by != "regrade"
+
+    # Sets, tables and rankings
+
+    def run_together(self, members, action, outage):
+        """Makes a run that has these members, and checks each of them."""
+        whole, done = self.new_run(), []
+        self.call(whole, lambda: done.append(action(whole.path)), outage)
+        for member, stored in zip(members, done[0].members.values(), strict=True):
+            member.path, member.made_by = str(stored.path), "member"
+            member.answers, member.billed, member.wasted = whole.answers, whole.billed, whole.billed
+            self.check(member)
+        return done[0]
+
+    def pooled(self, members, values):
+        sizes = [len(member.samples) for member in members]
+        return oracle.weighted(values, sizes if self.weights == "samples" else [1] * len(sizes))
+
+    @rule(name=st.sampled_from(["both", "alone"]), repeats=st.integers(1, 2), share=shares)
+    def run_a_set(self, name, repeats, share):
+        checked[f"set: {name}"] += 1
+        members = [self.new_run(repeats=repeats)]
+        if name == "both":
+            members.append(replace(self.new_run(repeats=repeats), rows=self.extra))
+        keywords = {"repeats": members[0].repeats, "fail_under": self.thresholds(share)}
+        run = self.run_together(
+            members, lambda out: harness.run(name, self.model, out=out, **keywords), None
+        )
+        score = run.summary["score"]
+        scores = [mean(oracle.means(member.grades).values()) for member in members]
+        assert score["value"] == close(self.pooled(members, scores))
+        assert_within_its_interval(score)
+        if name == "alone":
+            self.check_threshold(members[0], share, run.summary["gate"])
+        self.sets.append((run.path, members))
+        self.runs.append(members[0])
+
+    @precondition(lambda self: self.sets)
+    @rule(n=numbers, grader=st.sampled_from(["main", "rule", None]), margin=margins)
+    def compare_sets(self, n, grader, margin):
+        old, before = self.sets[n % len(self.sets)]
+        if before[0].rows != self.rows or not before[0].is_finished or before[0].labels:
+            return
+        self.run_a_set("both" if before[1:] else "alone", 1, 0.1)
+        (new, after), grader = self.sets[-1], grader if self.kinds else None
+        keywords = {"grader": grader} | ({"margin": margin} if margin else {"fail_if_worse": True})
+        result, changes = harness.compare(old, new, **keywords), []
+        checked["compare: sets"] += 1
+        for runs in zip(before, after, strict=True):
+            was, now = (oracle.means(run.named[grader] if grader else run.grades) for run in runs)
+            changes.append(mean(now[id] - was[id] for id in was))
+        assert result["difference"]["value"] == close(self.pooled(before, changes))
+        assert_within_its_interval(result["difference"])
+        if len(before) == 1:
+            alone = harness.compare(before[0].path, after[0].path, **keywords)
+            assert result["difference"] == alone["difference"]
+            assert result["gate"]["status"] == alone["gate"]["status"]
+
+    @has_an_app
+    @rule(repeats=st.integers(1, 2), outage=outages, stop_early=st.booleans())
+    def run_a_table(self, repeats, outage, stop_early):
+        members = [self.new_run(repeats=repeats) for _ in range(2)]
+        keywords = {"repeats": repeats, "stop_early": stop_early}
+        models = ["py:app.answer", "py:app.other"]
+        table = self.run_together(
+            members, lambda out: harness.run("quiz", models, out=out, **keywords), outage
+        )
+        best, second = table.summary["runs"]
+        if second["difference"]:
+            checked["table"] += 1
+            result = harness.compare(best["run"], second["run"])
+            assert second["n"] == result["n"]
+            for key, found in result["difference"].items():
+                assert second["difference"][key] == (found and close(found))
+        self.runs += members
+
+    @precondition(lambda self: self.stored == "repeats")
+    @rule(n=numbers)
+    def duplicate_a_samples_repeats(self, n):
+        checked["duplicated repeats"] += 1
+        rows, n = list(self.rows), n % len(self.rows)
+        rows[n] = rows[n] | {"answers": rows[n]["answers"] * 3}
+        summaries = []
+        for data in (self.rows, rows):
+            write("registry/data/quiz.jsonl", self.lines(data))
+            self.call(self.new_run(), lambda: summaries.append(harness.run("both").summary))
+        self.save()
+        for before, after in [summaries, [each["subsets"]["quiz"] for each in summaries]]:
+            assert after["score"]["value"] == close(before["score"]["value"])
+            for key in before["metrics"].keys() & {"accuracy", "score"}:
+                assert after["metrics"][key] == close(before["metrics"][key])
+
+    @precondition(lambda self: self.runs and not self.stored)
+    @rule(n=numbers, m=numbers)
+    def rank(self, n, m):
+        runs = self.pick(n), self.pick(m)
+        if runs[0] is runs[1] or runs[0].rows != runs[1].rows:
+            return
+        if any(run.made_by == "regrade" or run.unrun or run.shard or run.limit for run in runs):
+            return
+        answers = [
+            {r.sample["completion"]: id for (id, _), r in run.records.items() if r.calls}
+            for run in runs
+        ]
+        counts = [Counter(each.values()) for each in answers]
+        if not (battles := (counts[0] & counts[1]).total()):
+            return
+        checked["rank"] += 1
+        out, done = self.new_run(), []
+        keywords = {"judge": "py:app.ben", "out": out.path}
+        self.call(
+            out, lambda: done.append(harness.rank("duel", [r.path for r in runs], **keywords))
+        )
+        assert done[0]["battles"]["total"] == battles
+        ids = answers[0] | answers[1]
+        for battle in harness.Run(out.path):
+            assert ids[battle.sample["completion"]] == ids[battle.sample["completion2"]]
 
     @has_runs
     @rule(
@@ -292,7 +545,7 @@ class Project(RuleBasedStateMachine):
     def resume(self, n, undo_edits, same_command, allow, outage, stop_at):
         stopped = [run for run in self.runs if not run.is_finished]
         run = stopped[n % len(stopped)] if stopped else self.pick(n)
-        if run.made_by == "regrade":
+        if run.made_by in ("regrade", "member"):
             return
         if undo_edits:
             self.rows, self.wording = run.rows, run.wording
@@ -329,7 +582,7 @@ class Project(RuleBasedStateMachine):
         edited=st.sampled_from([None, None, None, "code", "ideal"]),
     )
     def shard_and_merge(self, count, repeats, limit, outage, stop_at, edited):
-        if edited == "code" and len(self.rows) == 1:
+        if edited == "code" and (len(self.rows) == 1 or not self.has_code):
             edited = None  # The later shards are empty, so the new code would answer nothing.
         shards = []
         for index in range(count):
@@ -360,6 +613,8 @@ class Project(RuleBasedStateMachine):
     @rule(n=numbers, judge=st.sampled_from([None, "ben"]))
     def regrade(self, n, judge):
         old = self.pick(n)
+        if self.kinds and old.made_by == "regrade":
+            return  # Unchanged graders keep their grades, which the oracle does not follow.
         judge = None if self.kind in ("match", "python", "panel") else judge
         run = self.new_run(repeats=old.repeats, limit=old.limit, shard=old.shard)
         run = replace(run, rows=old.rows, judge=judge or "ann", made_by="regrade")
@@ -388,7 +643,7 @@ class Project(RuleBasedStateMachine):
         """That of the sample's own row in today's data, where it can be told which row that is."""
 
         def ideals(rows):
-            keys = ("id", "input", "completion") if self.stored else ("id", "input")
+            keys = ("id", "input", "completion") if self.stored == "once" else ("id", "input")
             return [r["ideal"] for r in rows if all(r.get(k) == sample.get(k) for k in keys)]
 
         was, now = ideals(old.rows), ideals(self.rows)
@@ -403,7 +658,7 @@ class Project(RuleBasedStateMachine):
     def damage(self, n, how, line):
         run = self.pick(n)
         file = Path(run.path, "samples.jsonl")
-        if not run.records or run.labels:
+        if not run.records or run.labels or run.made_by == "member":
             return
         checked["damage"] += 1
         lines = file.read_bytes().splitlines(keepends=True)
@@ -429,18 +684,29 @@ class Project(RuleBasedStateMachine):
         records = {(record.id, record.repeat): record for record in opened}
         assert {key: record.status for key, record in records.items()} == statuses(run.path)
         grades, samples = {}, run.samples
+        run.named = {name: {} for name in self.kinds}
         for (id, repeat), record in records.items():
             sample, row = record.sample, samples[id]
-            assert repeat < run.repeats and sample["input"] == row["input"]
+            assert repeat < run.repeats_by_id[id] and sample["input"] == row["input"]
             assert run.made_by == "regrade" or sample["ideal"] == row["ideal"]
+            for name, kind in self.kinds.items():
+                if name in record.grades and record.grades[name].status != "failed":
+                    run.named[name][id, repeat] = oracle.grade(kind, run.wording, run.judge, sample)
             if record.status == "failed":
                 assert record.score is None
                 continue
             if self.stored:
-                assert sample["completion"] == row["completion"]
+                assert (
+                    sample["completion"] == row.get("answers", [row.get("completion")] * 3)[repeat]
+                )
             else:
                 assert run.answers[sample["completion"]] == row["input"]
-            right = grades[id, repeat] = oracle.grade(self.kind, run.wording, run.judge, sample)
+            if self.kinds:
+                named = [each[id, repeat] for each in run.named.values()]
+                right = oracle.overall(named, self.kinds.values())
+            else:
+                right = oracle.grade(self.kind, run.wording, run.judge, sample)
+            grades[id, repeat] = right
             assert (record.status, record.score) == (right.status, close(right.score))
             assert right.choice in (None, record.choice)
         answers = {records[key].sample["completion"] for key in grades}
@@ -461,7 +727,7 @@ class Project(RuleBasedStateMachine):
         if run.made_by != "regrade":
             part = {"samples": len(run.samples), "of": len(run.rows)}
             assert summary.get("selected") == (part if part["samples"] < part["of"] else None)
-        if self.kind in ("judge", "rating", "panel"):
+        if self.kind in ("judge", "rating", "panel") and not self.kinds:
             printed = {k: n for k, n in summary["metrics"].items() if k.startswith("counts/")}
             assert +Counter(printed) == Counter(f"counts/{g.choice}" for g in run.grades.values())
 
@@ -471,19 +737,34 @@ class Project(RuleBasedStateMachine):
             assert score is None
             return
         assert (score["value"], score["n"]) == (close(mean(means)), len(means))
-        assert list(score["bounds"]) == close(oracle.bounds(run.grades, run.total, *self.scale))
+        bounds = oracle.bounds(run.grades, self.known_repeats(run), *self.scale)
+        assert list(score["bounds"]) == close(bounds)
+        assert summary["metrics"].get("accuracy", mean(means)) == close(mean(means)) or (
+            self.kind == "python"
+        )
+        for name, grades in run.named.items():
+            named = summary["graders"][name]["score"]
+            assert named["value"] == close(mean(oracle.means(grades).values()))
+            assert_within_its_interval(named)
         if not self.clustered or score["interval"]:
             low, high = score["interval"]
             assert self.scale[0] <= low <= score["value"] <= high <= self.scale[1]
-        pass_or_fail = self.kind in ("match", "judge", "panel", "cascade")
-        if pass_or_fail and run.repeats == 1 and not self.clustered:
+        if self.pass_or_fail and self.is_unrepeated(run) and not self.clustered:
             assert list(score["interval"]) == close(oracle.wilson(sum(means), len(means)))
-        if self.stored:
+        if self.stored == "once":
             assert not summary.get("repeated")
-        elif pass_or_fail and run.repeats > 1 and run.is_finished:
-            for k in range(1, run.repeats + 1):
+        elif self.pass_or_fail and not self.is_unrepeated(run) and run.is_finished:
+            for k in range(1, min(run.repeats_by_id.values()) + 1):
                 printed = [summary["repeated"][f"{name}@{k}"]["value"] for name in ("pass", "all")]
                 assert printed == close(list(oracle.pass_at(k, run.grades)))
+
+    def is_unrepeated(self, run):
+        return run.repeats == 1 and self.stored != "repeats"
+
+    def known_repeats(self, run):
+        """An unfinished run does not know how many stored repeats a sample has in all."""
+        recorded = Counter(id for id, _ in run.records) if self.stored == "repeats" else {}
+        return run.repeats_by_id | recorded
 
     def check_calls(self, run, printed):
         answer = 0 if self.stored or run.made_by == "regrade" else 1
@@ -493,7 +774,7 @@ class Project(RuleBasedStateMachine):
             assert run.billed - run.wasted <= needed, "a reply was paid for twice"
 
     @has_runs
-    @rule(n=numbers, m=numbers, margin=st.sampled_from([None, None, 0.05, 0.4, 0.7, 0.95]))
+    @rule(n=numbers, m=numbers, margin=margins)
     def compare(self, n, m, margin):
         old, new = self.pick(n), self.pick(m)
         margin = margin and margin * (self.scale[1] - self.scale[0])
@@ -516,7 +797,7 @@ class Project(RuleBasedStateMachine):
             checked["compare"] += 1
             result = harness.compare(old.path, new.path, **gate)
             self.check_difference(old, new, changes, result)
-            if not result.get("corrected"):
+            if not (result.get("corrected") or self.kinds):
                 self.check_gate(old, new, margin, result)
 
     def check_difference(self, old, new, changes, result):
@@ -526,9 +807,10 @@ class Project(RuleBasedStateMachine):
         assert (set(result["improved_ids"]), set(result["worsened_ids"])) == (improved, worsened)
         counts = len(changes), len(improved), len(worsened)
         assert (result["n"], result["improved"], result["worsened"]) == counts
-        if self.clustered or max(old.repeats, new.repeats) > 1:
+        assert_within_its_interval(result["difference"])
+        if self.clustered or not (self.is_unrepeated(old) and self.is_unrepeated(new)):
             assert result["p_value"] is None
-        elif self.kind in ("match", "judge", "panel", "cascade"):
+        elif self.pass_or_fail:
             assert result["p_value"] == close(oracle.mcnemar(len(improved), len(worsened)))
 
     def check_gate(self, old, new, margin, result):
@@ -551,11 +833,13 @@ class Project(RuleBasedStateMachine):
 
     def ends(self, run, id):
         grades = {key: grade for key, grade in run.grades.items() if key[0] == id}
-        return oracle.bounds(grades, run.repeats, *self.scale)
+        return oracle.bounds(grades, {id: self.known_repeats(run).get(id, 1)}, *self.scale)
 
     # Labels
 
-    @precondition(lambda self: self.runs and self.kind in ("judge", "rating", "panel"))
+    @precondition(
+        lambda self: self.runs and self.kind in ("judge", "rating", "panel") and not self.kinds
+    )
     @rule(n=numbers, annotator=st.sampled_from(["ana", "bo"]), skip=st.integers(0, 3), mood=numbers)
     def label_and_correct(self, n, annotator, skip, mood):
         ready = [run for run in self.runs if run.is_finished and len(run.samples) > skip]
@@ -593,7 +877,7 @@ class Project(RuleBasedStateMachine):
             checked["correct: with a score"] += 1
             people = mean(mean(scores[each] for each in choices) for choices in given.values())
             assert result["labels_alone"]["value"] == close(people)
-            if run.repeats == 1:
+            if self.is_unrepeated(run):
                 judge = oracle.means(run.grades)
                 others = [score for id, score in judge.items() if id not in given]
                 human = [mean(scores[each] for each in choices) for choices in given.values()]
@@ -632,10 +916,14 @@ def statuses(run):
 
 def test_every_figure_is_right_after_any_history():
     chosen = settings(
-        max_examples=EXAMPLES, stateful_step_count=STEPS, suppress_health_check=list(HealthCheck)
+        max_examples=EXAMPLES,
+        stateful_step_count=STEPS,
+        suppress_health_check=list(HealthCheck),
+        phases=PHASES,
     )
     try:
         run_state_machine_as_test(Project, settings=chosen)
     finally:
         print(dict(sorted(checked.items())))
-    assert {"resume", "merge", "regrade", "compare", "damage"} <= set(checked)
+    assert {"resume", "merge", "regrade", "compare", "damage", "slices", "table"} <= set(checked)
+    assert {"baseline", "compare: sets", "duplicated repeats", "rank"} <= set(checked)

@@ -1,0 +1,84 @@
+"""Runs and labels that release 0.2.0 wrote open whole, and give the figures that it printed."""
+
+import json
+import shutil
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pytest
+
+import harness
+from tests.acceptance.test_released_runs import contents, differences
+from tests.conftest import CASES, command, read_jsonl
+
+FROZEN = CASES / "runs" / "0.2.0"
+PRINTED = {each["name"]: each for each in read_jsonl(FROZEN / "printed.jsonl")}
+RUNS = sorted(folder.name for folder in (FROZEN / "project/runs").iterdir())
+SUMMARISED = [name for name in RUNS if not name.startswith(("metaeval", "ranking"))]
+READINGS = [name for name in PRINTED if name not in RUNS]
+
+# The figures that 0.2.0 got wrong. Each key must still be printed.
+CORRECTED = {}
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path):
+    """A copy of the folder that the runs were made in, as the working directory."""
+    shutil.copytree(FROZEN / "project", tmp_path, dirs_exist_ok=True)
+    for file in Path("runs").rglob("*.json*"):
+        file.write_text(filled(file.read_text()))
+    # The folder's path is in the spec, which the stored checksum of a gate covers.
+    for file in Path("runs").glob("*/decision.json"):
+        stored = json.loads(file.read_text())
+        file.write_text(json.dumps(stored | {"checksum": harness.Run(file.parent).checksum}))
+
+
+def filled(text):
+    return text.replace("@FOLDER@", Path.cwd().as_posix())
+
+
+def assert_prints_the_same(name, new, but=()):
+    old = json.loads(filled(json.dumps(PRINTED[name]["json"])))
+    excused = *CORRECTED.get(name, ()), *but
+    assert [
+        (path, was, now)
+        for path, was, now in differences(old, new)
+        if not any(fnmatch(f"{path}.", f"*.{part}.*") for part in excused)
+    ] == []
+
+
+def printed_now(name):
+    old = PRINTED[name]
+    done = command("harness", *old["command"].split(), "--json", status=old["status"])
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("name", SUMMARISED)
+def test_a_run_has_the_summary_that_it_printed(name):
+    but = ["by", "slices", "gate", "baseline", "difference"]
+    assert_prints_the_same(name, harness.Run(f"runs/{name}").summary, but)
+
+
+@pytest.mark.parametrize("name", READINGS)
+def test_a_command_reads_the_runs_and_their_labels_as_it_did(name):
+    before = contents()
+    # The labels of the later sheets are stored by now, and count for the earlier commands too.
+    but = ["labels", "corrected", "labels_alone", "labels_needed", "agreement"]
+    assert_prints_the_same(name, printed_now(name), but if name == "correct-sheet" else ())
+    assert contents() == before
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_new_run_prints_what_the_old_one_did(name):
+    for labels in Path("runs").rglob("labels.jsonl"):
+        labels.unlink()
+    shutil.rmtree(f"runs/{name}")
+    assert_prints_the_same(name, printed_now(name), but=["latency_s"])
+
+
+@pytest.mark.parametrize("name", ["stopped", "sums-failed", "table", "ranking"])
+def test_a_run_resumes_and_keeps_its_records(name):
+    before = [record for record in harness.Run(f"runs/{name}") if record.status != "failed"]
+    resumed = harness.resume(f"runs/{name}")
+    assert resumed.summary["samples"].get("unrun", 0) == 0
+    assert [record for record in resumed if record in before] == before

@@ -1,0 +1,2 @@
+mixed: {evals: [judged, cascade, named], weights: samples}
+alike: {evals: [named, named-clusters]}

@@ -47,7 +47,8 @@ COMMANDS = {
     "run --dry-run": "harness-run judged py:app.model --dry-run",
     "run, judged": "harness-run judged py:app.model --out a",
     "run, maths, from Python": (
-        "python -c \"import harness, app; harness.run('maths', app.model, out='b')\""
+        'python -c "import harness, app; '
+        "harness.run('maths', app.model, out='b', answers='stored')\""
     ),
     "run, one rule": "harness-run one py:app.other --out f",
     "run, five rules": "harness-run five py:app.other --out g --shard 0/1",
@@ -135,10 +136,13 @@ def column(shape: Shape, skipped: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         lay_out(folder, shape)
+        # The logged conversations bring their answers.
+        flag = " --answers stored" if shape.turns else ""
         env = environment(OUR_BIN, folder, "http://127.0.0.1:9") | {"LINES": str(shape.lines)}
         for title, command in COMMANDS.items():
             cell, why = "-", ""
             if title not in skipped:
+                command += flag if command.startswith("harness-run") else ""
                 done, status = timed(command, folder, env, limit=1800)
                 if status:
                     why = (folder / "output.txt").read_text()[-300:]

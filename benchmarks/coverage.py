@@ -19,14 +19,13 @@ from harness.stats.annotators import ceiling
 from harness.stats.correction import padded_ppi, rogan_gladen
 from harness.stats.intervals import (
     UNIT,
-    Group,
     effective_size,
     mean_interval,
     moments,
     pass_at,
-    pooled_interval,
 )
 from harness.stats.paired import difference
+from harness.stats.scores import Scores, estimate, pool
 
 TARGET = 0.93
 POPULATION = 40_000
@@ -183,14 +182,13 @@ def eval_set(members, scale, pick):
     """`pick` gives each member's data. The weights rise from 1."""
     weights = list(range(1, len(members) + 1))
 
-    def group(values, data):
-        keys = data.unit * 100 + np.arange(len(data.unit)) - data.unit.searchsorted(data.unit)
-        clustered = data.clusters is not None
-        units = data.unit if clustered else keys
-        return Group(values(data).tolist(), scale, units.tolist(), clustered, keys.tolist())
-
     def interval(draw):
-        return pooled_interval(list(map(group, members, pick(draw))), weights, scale)
+        scores, samples = [], []
+        for values, data in zip(members, pick(draw), strict=True):
+            within_unit = np.arange(len(data.unit)) - data.unit.searchsorted(data.unit)
+            scores.append(Scores.of(values(data), scale, data.clusters))
+            samples.append(data.unit * 100 + within_unit)
+        return estimate(pool(scores, weights, samples)).interval
 
     return Figure(
         lambda data: np.average([values(data).mean() for values in members], weights=weights),

@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from harness.analysis.compare import LEVEL
 from harness.stats.bradley_terry import ELO, Design, fit, fit_corrected
+from harness.stats.paired import LEVEL
 
 LETTERS = {"A": 1.0, "B": 0.0, "T": 0.5}
 

@@ -4,6 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from harness.analysis.comparison import Comparison as Comparison
+    from harness.analysis.comparison import Leaderboard as Leaderboard
+    from harness.analysis.correct import Correction as Correction
+    from harness.analysis.figures import Gate as Gate
+    from harness.analysis.figures import Summary as Summary
     from harness.api.auditing import correct as correct
     from harness.api.auditing import metaeval as metaeval
     from harness.api.comparing import compare as compare
@@ -20,15 +25,42 @@ if TYPE_CHECKING:
     from harness.api.running import resume as resume
     from harness.api.running import run as run
     from harness.api.tuning import tune as tune
+    from harness.core.records import Grade as Grade
+    from harness.core.records import Record as Record
     from harness.errors import HarnessError as HarnessError
     from harness.graders.maths.check import check_math as check_math
     from harness.graders.verdicts.verdict import parse_choice as parse_choice
-    from harness.store.run import Run as Run
+    from harness.reports.run import Run as Run
+    from harness.reports.sheet import Sheet as Sheet
+    from harness.runs.preview import Preview as Preview
+    from harness.stats.intervals import Estimate as Estimate
+    from harness.stats.scores import Score as Score
+    from harness.workflows.metaeval import JudgeComparison as JudgeComparison
+    from harness.workflows.metaeval import Metaeval as Metaeval
+    from harness.workflows.probe import Probes as Probes
+    from harness.workflows.ranking import Ranking as Ranking
+    from harness.workflows.tuning import Tuning as Tuning
 
 # Each name is imported on first use, so that `--help` and a parser's user pay for nothing else.
 _HOMES = {
     "HarnessError": "errors",
-    "Run": "store.run",
+    "Run": "reports.run",
+    "Comparison": "analysis.comparison",
+    "Leaderboard": "analysis.comparison",
+    "Correction": "analysis.correct",
+    "Summary": "analysis.figures",
+    "Gate": "analysis.figures",
+    "Grade": "core.records",
+    "Record": "core.records",
+    "Sheet": "reports.sheet",
+    "Preview": "runs.preview",
+    "Estimate": "stats.intervals",
+    "Score": "stats.scores",
+    "Metaeval": "workflows.metaeval",
+    "JudgeComparison": "workflows.metaeval",
+    "Probes": "workflows.probe",
+    "Ranking": "workflows.ranking",
+    "Tuning": "workflows.tuning",
     "arun": "api.running",
     "check_math": "graders.maths.check",
     "compare": "api.comparing",
@@ -50,11 +82,15 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> object:
+def _imported(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"harness.{_HOMES[name]}"), name)
     return value
+
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+    __getattr__ = _imported
 
 
 def __dir__() -> list[str]:

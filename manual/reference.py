@@ -35,14 +35,14 @@ _YAML = {
 }
 _JSON = {
     "analysis.figures:Summary": "Printed by `run`, `resume`, `regrade` and `merge`.",
-    "analysis.compare:Comparison": "Printed by `compare` for two runs.",
-    "analysis.compare:Leaderboard": "Printed by `compare` for more runs.",
+    "analysis.comparison:Comparison": "Printed by `compare` for two runs.",
+    "analysis.comparison:Leaderboard": "Printed by `compare` for more runs.",
     "analysis.correct:Correction": "Printed by `correct`.",
-    "analysis.metaeval:Measured": "Printed by `metaeval` for one judge.",
-    "analysis.metaeval:Judges": "Printed by `metaeval` for several.",
-    "analysis.probe:Probes": "Printed by `probe`.",
-    "analysis.ranking:Ranking": "Printed by `rank`.",
-    "analysis.tuning:Tuning": "Printed by `tune`.",
+    "workflows.metaeval:Metaeval": "Printed by `metaeval` for one judge.",
+    "workflows.metaeval:JudgeComparison": "Printed by `metaeval` for several.",
+    "workflows.probe:Probes": "Printed by `probe`.",
+    "workflows.ranking:Ranking": "Printed by `rank`.",
+    "workflows.tuning:Tuning": "Printed by `tune`.",
     "reports.sheet:Sheet": "Printed by `labels`.",
     "runs.preview:Preview": "Printed by `--dry-run`.",
 }
@@ -60,7 +60,7 @@ def pages() -> dict[str, str]:
         "yaml.md": _page("YAML keys", "A key with no default is required.", _types(_YAML)),
         "json.md": _page("`--json` output", optional, _types(_JSON)),
         "formats.md": _page(
-            "Stored formats", f"These are of format 2. {optional}", _types(_STORED)
+            "Stored formats", f"These are of format 3. {optional}", _types(_STORED)
         ),
     }
 

@@ -44,7 +44,9 @@ def judged(verdicts, judge=(), labels=None, eval_keys=(), **keywords):
         row["choice"] = label
     grader = {"type": "judge", "spec": JUDGE | dict(judge)}
     spec = {"grader": grader, "metaeval": labels is not None, **dict(eval_keys)}
-    return harness.run(spec, "tested", judge=says_the_answer, data=rows, **keywords)
+    return harness.run(
+        spec, "tested", answers="stored", judge=says_the_answer, data=rows, **keywords
+    )
 
 
 def wait_until(condition):

@@ -1,20 +1,30 @@
 """A grader against people, and people against each other."""
 
-from array import array
-from collections import Counter
+import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, Self
 
-from harness.analysis import figures
-from harness.analysis.figures import Agreement, Annotators, Correlation, Estimate
-from harness.analysis.scores import Means, average
-from harness.core.records import Grade
+import numpy as np
+from msgspec import UNSET
+
+from harness.analysis.figures import Agreement, Annotators, Correlation
+from harness.core.arrays import Bools, Floats, Ints
+from harness.core.records import MAIN
+from harness.datasets.slices import slice_order
 from harness.graders.consensus import scale_levels
 from harness.graders.grader import Grader
 from harness.specs.judge import INVALID
+from harness.stats import annotators, correlation
 from harness.stats.agreement import Weights, kappa_of
+from harness.stats.intervals import Estimate
+from harness.stats.repeats import Repeats
+from harness.stats.scores import Scores, mean, subtract
+from harness.store.blocks import Entries
+from harness.store.table import Table
 
 EPSILON = 0.2
 """How far ahead of the judge experts may be before they are worth their cost."""
@@ -23,164 +33,191 @@ MAX_LABEL_CELLS = 20_000_000
 """Samples times annotators, which the annotators' statistics hold as one table."""
 
 
-class Confusion:
-    """Pairs of choices. A sample's pairs share a weight of 1. No verdict agrees with nothing."""
+class Levels:
+    """A grader's choices as the indices and weights that kappa takes."""
 
-    def __init__(self, choices: Sequence[str]) -> None:
-        self._codes = {choice: code for code, choice in enumerate(choices)}
-        self._first, self._second = array("h"), array("h")
-        self._shares, self._units = array("f"), array("q")
-        self._independent = True
-        self.cells: Counter[tuple[str, str]] = Counter()
-        self.hits = Means()
+    def __init__(self, grader: Grader) -> None:
+        self.scale = scale_levels(grader)
+        """Empty unless the choices are a rating scale."""
+        self._indices = {choice: n for n, choice in enumerate(self.scale or grader.choices)}
+        self.count = len(self._indices)
+        self.weights: Weights = "quadratic" if self.scale else None
 
-    def add(self, pairs: Sequence[tuple[str, str]], cluster: int | None) -> None:
-        share, codes = 1 / len(pairs), self._codes
-        self._independent &= share == 1 and cluster is None
-        for first, second in pairs:
-            self.cells[first, second] += share  # type: ignore[assignment]
-            self._first.append(codes[first])
-            self._second.append(codes.get(second, len(codes)))
-            self._shares.append(share)
-            self._units.append(len(self.hits.values) if cluster is None else cluster)
-        self.hits.add(sum(first == second for first, second in pairs) / len(pairs), cluster)
+    def index(self, choice: str | None) -> int:
+        """No verdict comes after the choices."""
+        return self._indices.get(choice or "", self.count)
 
-    def kappa(self, weights: Weights = None) -> Estimate:
-        grouping = (None, None) if self._independent else (self._units, self._shares)
-        found = kappa_of(self._first, self._second, len(self._codes), weights, *grouping)
-        return Estimate(*found) if found else Estimate(None, None)
+    def indices(self, choices: Entries) -> Ints:
+        return np.array([self.index(name) for name in choices.names], dtype=int)[choices.code]
+
+    def kappa(
+        self, first: Entries, second: Entries, repeats: Repeats, weights: Weights
+    ) -> Estimate:
+        """Both have a choice for the same records. Those of one sample share a weight of 1."""
+        samples = repeats.sample[first.record]
+        shares = 1 / np.bincount(samples)[samples]
+        units = samples if repeats.cluster is None else repeats.cluster[samples]
+        is_independent = repeats.cluster is None and (shares == 1).all()
+        grouping = (None, None) if is_independent else (units, shares)
+        found = kappa_of(self.indices(first), self.indices(second), self.count, weights, *grouping)
+        return found or Estimate(None, None)
 
 
-class Labelled(NamedTuple):
-    """One answer's grade beside what people made of it."""
+@dataclass(frozen=True)
+class AgainstPeople:
+    """Each labelled answer's grade, beside people's label. A failed call is in no figure."""
 
-    grade: Grade
-    label: str
-    score: float | None = None
-    """People's mean rating, where that is finer than the label."""
-    votes: Mapping[str, str] = {}
+    grader: Grader
+    repeats: Repeats
+    label: Entries
+    """People's choice, with their mean rating or NaN. It has the same records as `choice`."""
+    choice: Entries
+    votes: Entries
+    """Where several people labelled an answer, each one's choice, as JSON."""
+    score: Floats
+    is_graded: Bools
+    """These two are the judge's, for each record."""
 
     @classmethod
-    def of(cls, grade: Grade, fields: Mapping[str, Any]) -> "Labelled":
-        """From fields that `with_label` has prepared."""
-        score = fields.get("_consensus", {}).get("score")
-        return cls(grade, fields["choice"], score, fields.get("annotators", {}))
+    def of(cls, table: Table) -> Self:
+        """From a metaeval's records."""
+        choice, label = table.measures(MAIN, "choice"), table.entries("label")
+        return cls(
+            table.graders.main,
+            table.repeats,
+            label.where(np.isin(label.record, choice.record)),
+            choice,
+            table.entries("votes"),
+            table.numbers(f"grader/{MAIN}/score"),
+            table.has_status("graded"),
+        )
 
+    @cached_property
+    def levels(self) -> Levels:
+        return Levels(self.grader)
 
-class AgainstPeople:
-    def __init__(self, grader: Grader) -> None:
-        self._grader, self._levels = grader, scale_levels(grader)
-        self._confusion = Confusion(list(self._levels or grader.choices))
-        self._classes = {choice: Means() for choice in grader.choices}
-        self._human, self._judge = Means(), array("d")
-        self._ballots: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}
-        self._votes: list[Mapping[str, str]] = []
-        self._verdicts: list[str | None] = []
-        self._verdict_scores = Means()
+    @cached_property
+    def is_hit(self) -> Bools:
+        """For each of `choice`, whether people made the same. No verdict agrees with nothing."""
+        return np.equal(self.levels.indices(self.label), self.levels.indices(self.choice))
 
-    def add(self, answers: Sequence[Labelled], cluster: int | None) -> None:
-        """Takes one sample's labelled answers. A failed call is in no figure."""
-        if not (answers := [each for each in answers if each.grade.choice is not None]):
-            return
-        pairs = [(each.label, str(each.grade.choice)) for each in answers]
-        self._confusion.add(pairs, cluster)
-        for label in {label for label, _ in pairs}:
-            hits = [choice == label for own, choice in pairs if own == label]
-            self._classes[label].add(sum(hits) / len(hits), cluster)
-        if self._levels and (rated := [a for a in answers if a.grade.status == "graded"]):
-            people = [self._levels[a.label] if a.score is None else a.score for a in rated]
-            self._human.add(average(people), cluster)
-            self._judge.append(average([each.grade.score or 0 for each in rated]))
-        # A person labels once, so the judge is compared with them on one of its repeats.
-        if len(votes := answers[-1].votes) > 1:
-            grade = answers[-1].grade
-            self._votes.append(self._ballots.setdefault(tuple(votes.items()), votes))
-            self._verdicts.append(self._known(grade.choice) if grade.status == "graded" else None)
-            self._verdict_scores.add(grade.score or 0, cluster)
+    @cached_property
+    def hits(self) -> Scores:
+        return self.repeats.scores(self.is_hit, self.choice.record)
+
+    def kappa(self, weights: Weights) -> Estimate:
+        return self.levels.kappa(self.label, self.choice, self.repeats, weights)
 
     def agreement(self) -> Agreement:
-        cells, hits, kappa = (
-            self._confusion.cells,
-            self._confusion.hits.mean(),
-            self._confusion.kappa(),
-        )
-        labels = self._grader.choices
-        columns = dict.fromkeys([*labels, *sorted((c for _, c in cells), key=INVALID.__eq__)])
-        confusion = {a: {b: _whole_if_near(cells[a, b]) for b in columns} for a in labels}
-        commonest = max(sum(cells[label, choice] for choice in columns) for label in labels)
-        classes = {label: rate.mean(self._confusion.hits) for label, rate in self._classes.items()}
+        accuracy, kappa, confusion = mean(self.hits), self.kappa(None), self._confusion()
+        commonest = max(sum(row.values()) for row in confusion.values())
+        all_clusters, label_of = self.hits.scored().cluster, self.levels.indices(self.label)
+        classes = {}
+        for label in self.grader.choices:
+            own = label_of == self.levels.index(label)
+            hits = self.repeats.scores(self.is_hit[own], self.label.record[own])
+            classes[label] = mean(hits, all_clusters)
         rates = [rate.value for rate in classes.values() if rate.value is not None]
-        found = Agreement(
-            hits.n,
-            hits.value,
-            hits.interval,
-            commonest / hits.n if hits.n else None,
-            kappa.value,
-            kappa.interval,
-            confusion,
-            classes,
-            fmean(rates) if rates else None,
+        reason = "people and the judge gave one and the same label throughout"
+        reason = reason if accuracy.n else "no sample was graded"
+        weighted = self.kappa("quadratic") if self.levels.scale and accuracy.n else None
+        return Agreement(
+            n=accuracy.n,
+            accuracy=accuracy.value,
+            accuracy_interval=accuracy.interval,
+            baseline=commonest / accuracy.n if accuracy.n else None,
+            kappa=kappa.value,
+            kappa_interval=kappa.interval,
+            confusion=confusion,
+            classes=classes,
+            balanced_accuracy=fmean(rates) if rates else None,
+            kappa_reason=reason if kappa.value is None else "",
+            weighted_kappa=weighted.value if weighted else UNSET,
+            weighted_kappa_interval=weighted.interval if weighted else UNSET,
         )
-        if kappa.value is None:
-            same = "people and the judge gave one and the same label throughout"
-            found.kappa_reason = same if hits.n else "no sample was graded"
-        if self._levels and hits.n:
-            weighted = self._confusion.kappa("quadratic")
-            found.weighted_kappa, found.weighted_kappa_interval = weighted.value, weighted.interval
-        return found
+
+    @property
+    def human_score(self) -> Floats:
+        """For each of `label`: people's mean rating, or else what their choice is worth."""
+        worth = self.grader.scores or {}
+        of_choice = np.array([worth.get(name, 0) for name in self.label.names])[self.label.code]
+        return np.where(np.isnan(self.label.value), of_choice, self.label.value)
 
     def correlation(self) -> Correlation | None:
-        if not (self._levels and self._grader.scale):
+        if not (self.levels.scale and self.grader.scale):
             return None
-        from harness.stats.correlation import kendall, mean_offset, pearson, spearman
-
-        human, judge, clusters = self._human.values, self._judge, self._human.clusters
-        found = [each(human, judge, clusters) for each in (pearson, spearman, kendall)]
-        found.append(mean_offset(human, judge, self._grader.scale, clusters))
-        return Correlation(len(human), *(each and Estimate(*each) for each in found))
+        rated = self.is_graded[self.label.record]
+        records = self.label.record[rated]
+        human, judge = (
+            self.repeats.scores(values, records, self.grader.scale).scored()
+            for values in (self.human_score[rated], self.score[records])
+        )
+        pearson, spearman, kendall = (
+            measure(human.value, judge.value, human.cluster)
+            for measure in (correlation.pearson, correlation.spearman, correlation.kendall)
+        )
+        gap = mean(subtract(judge, human))
+        offset = Estimate(gap.value, gap.interval) if gap.n else None
+        return Correlation(len(human), pearson, spearman, kendall, offset)
 
     def annotators(self, epsilon: float = EPSILON) -> Annotators | None:
-        names = sorted(set(chain.from_iterable(self._ballots.values())), key=_numbers_in_order)
-        if not 0 < len(names) * len(self._votes) <= MAX_LABEL_CELLS:
+        records, ballot_of = self._last_voted()
+        ballots = {code: json.loads(self.votes.names[code]) for code in set(ballot_of.tolist())}
+        names = sorted(set(chain.from_iterable(ballots.values())), key=slice_order)
+        if not 0 < len(names) * len(records) <= MAX_LABEL_CELLS:
             return None
-        from harness.stats import annotators as stats
-
-        levels, clusters = self._levels, self._verdict_scores.clusters
-        worth: Mapping[Any, Any] = levels or {choice: choice for choice in self._grader.choices}
-        rows = {id(v): [worth.get(v.get(name)) for name in names] for v in self._ballots.values()}
-        items = [rows[id(votes)] for votes in self._votes]
-        verdicts = list(map(worth.get, self._verdicts))
+        scale = self.levels.scale
+        worth: Mapping[Any, Any] = scale or {choice: choice for choice in self.grader.choices}
+        rows = {code: [worth.get(votes.get(n)) for n in names] for code, votes in ballots.items()}
+        items = [rows[code] for code in ballot_of.tolist()]
+        clusters = self.repeats.cluster
+        clusters = None if clusters is None else clusters[self.repeats.sample[records]]
         pairs = []
         if len(names) <= MAX_PAIRED_ANNOTATORS:
-            weights: Weights = "quadratic" if levels else None
-            pairs = stats.pairwise_kappas(items, list(worth.values()), weights, clusters=clusters)
-        ceiling = stats.ceiling(items, verdicts, clusters=clusters)
-        if levels:  # A score that is weighted by logprobs is finer than the choice.
-            scores = zip(verdicts, self._verdict_scores.values, strict=True)
-            verdicts = [None if verdict is None else score for verdict, score in scores]
-        test = stats.alternative_annotator_test(
-            items, verdicts, epsilon, numeric=bool(levels), clusters=clusters
-        )
+            levels = list(worth.values())
+            pairs = annotators.pairwise_kappas(items, levels, self.levels.weights, clusters, names)
+        verdicts = scores = self._verdicts(records, worth)
+        if scale:  # A score that is weighted by logprobs is finer than the choice.
+            given = zip(verdicts, self.score[records].tolist(), strict=True)
+            scores = [None if verdict is None else score for verdict, score in given]
         return Annotators(
             len(items),
             names,
-            stats.alpha(items, "ordinal" if levels else "nominal"),
-            [
-                figures.PairKappa(p.value, p.interval, p.n, names[p.first], names[p.second])
-                for p in pairs
-            ],
-            ceiling and figures.Ceiling(*ceiling),
-            test and figures.Replacement(*test, epsilon),
+            annotators.alpha(items, "ordinal" if scale else "nominal"),
+            pairs,
+            annotators.ceiling(items, verdicts, clusters=clusters),
+            annotators.alternative_annotator_test(
+                items, scores, epsilon, numeric=bool(scale), clusters=clusters
+            ),
         )
 
-    def _known(self, choice: str | None) -> str | None:
-        """The grader's own copy of the text, so that a million verdicts share a few objects."""
-        return next((known for known in self._grader.choices if known == choice), None)
+    def _last_voted(self) -> tuple[Ints, Ints]:
+        """A person labels once, so the judge is compared with people on one of its repeats."""
+        last = np.full(len(self.repeats), -1)
+        np.maximum.at(last, self.repeats.sample[self.choice.record], self.choice.record)
+        votes = self.votes.where(np.isin(self.votes.record, last))
+        order = votes.record.argsort()
+        return votes.record[order], votes.code[order]
+
+    def _verdicts(self, records: Ints, worth: Mapping[Any, Any]) -> Sequence[Any]:
+        code = np.zeros(len(self.score), dtype=int)
+        code[self.choice.record] = self.choice.code
+        given = zip(code[records].tolist(), self.is_graded[records].tolist(), strict=True)
+        return [worth.get(self.choice.names[each]) if graded else None for each, graded in given]
+
+    def _confusion(self) -> dict[str, dict[str, float]]:
+        """A sample whose repeats differ is split between cells."""
+        samples, width = self.repeats.sample[self.choice.record], len(self.choice.names)
+        cells = self.label.code * width + self.choice.code
+        totals = np.bincount(cells, 1 / np.bincount(samples)[samples])
+        counts = {
+            (self.label.names[cell // width], self.choice.names[cell % width]): float(totals[cell])
+            for cell in np.flatnonzero(totals).tolist()
+        }
+        labels = self.grader.choices
+        columns = dict.fromkeys([*labels, *sorted((c for _, c in counts), key=INVALID.__eq__)])
+        return {a: {b: _whole_if_near(counts.get((a, b), 0)) for b in columns} for a in labels}
 
 
 def _whole_if_near(count: float) -> float:
     return round(count) if abs(count - round(count)) < 1e-6 else count
-
-
-def _numbers_in_order(name: str) -> tuple[int, str]:
-    return len(name) if name.isdigit() else 0, name

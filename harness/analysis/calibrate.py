@@ -1,34 +1,36 @@
 """Corrects a pass rate by the error rates that its judge showed on another, labelled set."""
 
-from collections import defaultdict
+import numpy as np
 
-from harness.analysis.correct import Corrected, Correction
-from harness.analysis.scores import Means, average, samples_of
+from harness.analysis.agreement import AgainstPeople
+from harness.analysis.correct import Correction
+from harness.analysis.summary import summary_of
 from harness.errors import user_error
 from harness.specs.changes import changes
-from harness.stats.correction import rogan_gladen
+from harness.stats.correction import Corrected, rogan_gladen
 from harness.stats.intervals import UNIT, Moments, effective_size, moments
-from harness.store.run import Run
+from harness.stats.scores import Scores
+from harness.store.run import StoredRun
 
 
-def calibrate(run: Run, calibration: Run, grader: str | None = None) -> Correction:
+def calibrate(run: StoredRun, calibration: StoredRun, grader: str | None = None) -> Correction:
     """By Rogan-Gladen. `calibration` is a metaeval run of the very same judge."""
     name = run.graders.pick(grader)
     _check_same_judge(run, name, calibration)
-    (judge, grade_of), raw = run.graders.of(name), run.figures.graders.get(name, run.figures).score
-    scale, worth = judge.scale, judge.scores
-    if not (scale and worth and raw and raw.moments):
+    summary, scale = summary_of(run), run.graders[name].scale
+    raw = summary.of_grader(name).score
+    if not (scale and raw and raw.moments):
         raise user_error("the run has no score with an interval", "finish it first", run.path)
-    scores = {grade_of(record).score for record in run.records()}
-    passed: dict[bool | None, Means] = defaultdict(Means)  # By people's verdict.
-    for records, cluster, _ in samples_of(calibration):
-        if judged := [record.score for record in records if record.score is not None]:
-            scores |= {human := worth[records[0].sample["choice"]], *judged}
-            passed[judge.passes(human)].add(average([judge.share(s) for s in judged]), cluster)
-    if not scores <= {None, *scale}:
+    people = AgainstPeople.of(calibration.table)
+    records, human = people.label.record, people.human_score
+    scores = np.concatenate([run.table.numbers(f"grader/{name}/score"), people.score, human])
+    if not np.isin(scores[~np.isnan(scores)], scale).all():
         fix = "label a random draw from this run instead"
         raise user_error("--calibration needs a judge that only passes or fails", fix, run.path)
-    (true_pass, false_fail), (false_pass, true_fail) = map(_counts, (passed[True], passed[False]))
+    (true_pass, false_fail), (false_pass, true_fail) = (
+        _counts(people.repeats.scores(people.score[own], own, scale).scored().on(UNIT))
+        for own in (records[human == scale[1]], records[human == scale[0]])
+    )
     rate, n = raw.moments[0], _size(Moments(*raw.moments), bool(run.spec.eval.cluster))
     found = rogan_gladen(
         rate * n,
@@ -52,16 +54,16 @@ def calibrate(run: Run, calibration: Run, grader: str | None = None) -> Correcti
         raw=raw,
         corrected=Corrected(value, (low, high)),
         calibration=str(calibration.path),
-        agreement=calibration.figures.agreement,
-        selected=run.figures.selected,
+        agreement=summary_of(calibration).agreement,
+        selected=summary.selected,
         notes=notes,
     )
 
 
-def _counts(passed: Means) -> tuple[float, float]:
+def _counts(passed: Scores) -> tuple[float, float]:
     """The judge's passes and fails, in as many independent samples as the labels are worth."""
-    found = moments(passed.values, UNIT, passed.clusters)
-    size = _size(found, bool(passed.clusters)) if found else 0
+    found = moments(passed.value, UNIT, passed.cluster)
+    size = _size(found, passed.cluster is not None) if found else 0
     return (found.mean * size, (1 - found.mean) * size) if found else (0, 0)
 
 
@@ -69,7 +71,7 @@ def _size(found: Moments, clustered: bool) -> float:
     return effective_size(found) if clustered else found.n
 
 
-def _check_same_judge(run: Run, name: str, calibration: Run) -> None:
+def _check_same_judge(run: StoredRun, name: str, calibration: StoredRun) -> None:
     if not calibration.spec.eval.metaeval:
         fix = "name a run that `harness metaeval` made"
         raise user_error("this run has no human labels", fix, calibration.path)

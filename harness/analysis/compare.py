@@ -1,393 +1,262 @@
 """Two runs on the same samples, pair by pair."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import sqrt
-from typing import Any, Self
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from harness.analysis.correct_difference import CorrectedDifference, Difference, DifferenceLabels
-from harness.analysis.figures import Estimate, Gate, Result, Score, Selected
-from harness.analysis.pairing import Changes, Comparable, Pairing
-from harness.analysis.queue import Queue
-from harness.analysis.sets import Pool
-from harness.errors import user_error
-from harness.specs.changes import changes
-from harness.specs.graders import stages
+from harness.analysis.comparison import Comparison, Leaderboard, LeaderboardEntry, Side
+from harness.analysis.correct_difference import pooled_correction, with_correction
+from harness.analysis.grading_changes import grading_notes
+from harness.analysis.pairing import Candidate, Pairing, check_comparable, own_name
+from harness.analysis.sets import ScoredEvals
+from harness.analysis.summary import summary_of
+from harness.core.arrays import Floats, Ints
+from harness.core.records import MAIN
+from harness.errors import HarnessError, Problem, user_error
 from harness.stats import paired
-from harness.stats.intervals import (
-    Group,
-    Scale,
-    Z,
-    moments,
-    pooled_interval,
-    pooled_size,
-    standard_error,
-)
-from harness.store.label_pool import LabelPool
+from harness.stats.intervals import Estimate, Z, standard_error
+from harness.stats.scores import Scores, estimate, mean
 from harness.store.labels import LabelSet
-from harness.store.run import Run
+from harness.store.run import StoredRun
 
 MAX_LISTED = 1000
 ASSUMED_FLIPS = 0.1
 """Where no sample changed, the detectable change assumes that this share would."""
-LEVEL = 0.05
 
 
-class Side(Result):
-    run: str
-    eval: str
-    model: str
-    judge: str | None
-    score: Score | None
-    selected: Selected | None = None
-    stopped_early: bool = False
-
-    @classmethod
-    def of(cls, run: Run, grader: str | None = None, **more: Any) -> Self:
-        whole = run.figures
-        score = whole.graders.get(grader or "", whole).score
-        part = whole.selected, whole.stopped_early
-        return cls(whole.run, whole.eval, whole.model, whole.judge, score, *part, **more)
+class NothingPaired(HarnessError):
+    """No sample has a score in both runs."""
 
 
-class Comparison(Result, kw_only=True):
-    """The candidate minus the baseline."""
-
-    baseline: Side | None = None
-    candidate: Side | None = None
-    difference: Estimate
-    worst_case: Estimate
-    """The difference with all that went ungraded counting against the candidate."""
-    corrected: CorrectedDifference | msgspec.UnsetType | None = msgspec.UNSET
-    """The difference that people would have found. None where their labels are too few."""
-    labels: DifferenceLabels | None = None
-    hidden_drop: float
-    """`difference` minus `worst_case`."""
-    p_value: float | None
-    """From McNemar's exact test, where that applies."""
-    p_holm: float | None = None
-    changed: bool | None = None
-    """Of one among several comparisons: whether it is clear after Holm's correction."""
-    n: int
-    improved: int
-    worsened: int
-    worsened_ids: list[str] | None = None
-    improved_ids: list[str] | None = None
-    detectable: float | None = None
-    """The true change that these samples find four times in five."""
-    unpaired: int
-    """Samples that have no score in one of the runs."""
-    ungraded: int
-    """Samples that failed or were not run, or that only the baseline has."""
-    no_verdict: bool = False
-    """A grader gave no verdict on any sample of one of the runs."""
-    scale: Scale
-    moments: tuple[float, float, float] | msgspec.UnsetType | None = msgspec.UNSET
-    graders: dict[str, "Comparison"] = {}
-    subsets: dict[str, "Comparison"] = {}
-    by: str = ""
-    slices: dict[str, "Comparison"] = {}
-    gate: Gate | None = None
-    notes: list[str]
-
-    def by_people(self) -> "Comparison":
-        """With each corrected difference in the place of the judge's, as a gate reads it."""
-        graders = {name: each.by_people() for name, each in self.graders.items()}
-        if not (self.corrected and self.corrected.interval):
-            return replace(self, graders=graders)
-        # Labels correct a missing verdict, but say nothing of a sample that has no answer.
-        lost, span = self.ungraded / (self.n + self.ungraded), self.scale[1] - self.scale[0]
-        value, low, high = (
-            (1 - lost) * each - lost * span
-            for each in (self.corrected.value or 0, *self.corrected.interval)
-        )
-        return replace(
-            self,
-            difference=self.corrected,
-            worst_case=Estimate(value, (low, high)),
-            hidden_drop=(self.corrected.value or 0) - value,
-            changed=None,
-            no_verdict=False,
-            graders=graders,
-        )
-
-
-class Entry(Side):
-    against_baseline: Comparison | msgspec.UnsetType | None = msgspec.UNSET
-
-
-class Leaderboard(Result):
-    baseline: Side
-    leaderboard: list[Entry]
+class _Found(NamedTuple):
+    result: Comparison
+    difference: Scores
+    label_notes: Sequence[str] = ()
 
 
 def compare(
-    baseline: Run,
-    candidate: Run,
+    baseline: StoredRun,
+    candidate: StoredRun,
     grader: str | None = None,
     by: str | None = None,
-    labels: Sequence[LabelSet] = (),
+    labels: Sequence[LabelSet] | None = (),
 ) -> Comparison:
-    """`labels` has each run's. By default, they are those that the runs hold, if any."""
-    if baseline.members.keys() != candidate.members.keys():
-        cause = f"{baseline.path} and {candidate.path} are not runs of the same evals"
-        raise user_error(cause, "name two members' folders to compare those alone")
-    if len(baseline.members) == 1:
-        return compare(baseline.parts[0], candidate.parts[0], grader, by, labels)
-    if baseline.members:
-        return _of_sets(baseline, candidate, grader, by)
-    result = of_evals(baseline, candidate, grader, by)[0]
-    for name, each in result.graders.items() or [(grader, result)]:
-        given = [one for one in labels if name in (None, one.grader)]
-        notes = _correct(each, baseline, candidate, name, given)
-        result.notes += [f"{name}: {note}" if result.graders else note for note in notes]
-    if len(result.graders) == 1:  # The only grader's score is the whole eval's.
-        [only] = result.graders.values()
-        result.corrected, result.labels = only.corrected, only.labels
-    return result
-
-
-def _correct(
-    result: Comparison, baseline: Run, candidate: Run, grader: str | None, given: Sequence[LabelSet]
-) -> list[str]:
-    """Adds the corrected difference, and returns the notes on it."""
-    if not given:
-        own = [LabelSet(run, grader=grader) for run in (baseline, candidate)]
-        one_question = own[0].question.digest == own[1].question.digest
-        if not (one_question and any(LabelPool.around(*own))):
-            return []
-    found = Difference(Queue(baseline, candidate, grader), given or own)
-    if not (given or found.labels.samples):
-        return []
-    found.add_sampling_error(result.moments[2] if result.moments else 1)
-    result.corrected, result.labels = found.corrected, found.labels
-    return list(found.notes())
-
-
-def leaderboard(runs: Sequence[Run], grader: str | None = None) -> Leaderboard:
-    """The runs by score, each against the first."""
-    entries = [Entry.of(runs[0], grader, against_baseline=None)]
-    entries += [Entry.of(r, grader, against_baseline=compare(runs[0], r, grader)) for r in runs[1:]]
-    entries.sort(key=lambda entry: -entry.score.value if entry.score else float("inf"))
-    return Leaderboard(Side.of(runs[0], grader), entries)
-
-
-def of_evals(
-    baseline: Run, candidate: Run, grader: str | None = None, by: str | None = None
-) -> tuple[Comparison, Pairing, Changes]:
-    runs = baseline, candidate
-    names = compared_graders(baseline, candidate, grader)
-    pairing = Pairing(baseline, candidate, names, by)
-    found = {name: pairing.changes(name) for name in names}
-    if not all(len(each.rows) for each in found.values()):
-        cause = f"no sample has a score in both {baseline.path} and {candidate.path}"
-        raise user_error(
-            cause, "run both on the same samples, or finish them with `harness resume`"
-        )
-    results = {name: _of_grader(pairing, name, found[name]) for name in names}
-    result = results.pop(grader)
-    result.baseline, result.candidate = (Side.of(run, grader) for run in runs)
-    result.graders = _with_holm({str(name): each for name, each in results.items()})
-    slices = {name: pairing.changes(grader, rows) for name, rows in pairing.baseline.slices.items()}
-    result.by, result.slices = (
-        by or "",
-        _with_holm(
-            {n: _of_changes(pairing, grader, s) for n, s in sorted(slices.items()) if len(s.rows)}
-        ),
-    )
-    result.notes = [*grading_notes(baseline, candidate, grader), *result.notes]
-    for several in filter(None, (result.graders, result.slices)):
-        result.notes.append(_holm_note(several))
-    return result, pairing, found[grader]
-
-
-def compared_graders(
-    baseline: Comparable, candidate: Comparable, grader: str | None
-) -> list[str | None]:
-    """The one that was asked for, or else the main grader and then each that has scores."""
-    runs = baseline, candidate
-    if grader is None and baseline.graders.keys() != candidate.graders.keys():
-        cause = f"{baseline.path} and {candidate.path} do not have the same graders"
-        raise user_error(cause, "name one with --grader, or grade both alike: `harness regrade`")
-    for run in runs if grader else ():
-        run.graders.pick(grader)
-    named = [name for name, each in baseline.graders.items() if each.scale and not grader]
-    names = [grader, *(named if baseline.graders.named else ())]
-    for name in names:
-        old, new = (run.graders.of(name)[0].scale for run in runs)
-        if old is None or old != new or len({bool(run.answers.compared) for run in runs}) > 1:
-            cause = f"{baseline.path} and {candidate.path} do not have scores on the same scale"
-            raise user_error(cause, "grade both with one judge that has scores: `harness regrade`")
-    return names
-
-
-def _of_changes(pairing: Pairing, grader: str | None, found: Changes) -> Comparison:
-    scale, measured = pairing.baseline.scores[grader].scale, found.measured
-    values = np.asarray(measured.values)
-    clusters = measured.units if measured.clustered else None
-    difference, spread = _mean(measured), moments(measured.values, measured.scale, clusters)
-    worst = difference if found.worst is measured else _mean(found.worst)
-    improved, worsened = int((values > 0).sum()), int((values < 0).sum())
-    repeated = any(table.run.spec.repeats > 1 for table in (pairing.baseline, pairing.candidate))
-    pass_or_fail = all(
-        np.isin(np.asarray(table.scores[grader].scored().values), scale).all()
-        for table in (pairing.baseline, pairing.candidate)
-    )
-    exact = pass_or_fail and not (measured.clustered or repeated)
-    return Comparison(
-        difference=difference,
-        worst_case=worst,
-        hidden_drop=(difference.value or 0) - (worst.value or 0),
-        p_value=paired.mcnemar(improved, worsened) if exact else None,
-        n=len(values),
-        improved=improved,
-        worsened=worsened,
-        unpaired=len(found.worst.values) - len(values),
-        ungraded=len(found.worst.values) - len(values),
-        scale=scale,
-        moments=spread and spread[:3],
-        notes=[],
-    )
-
-
-def _of_grader(pairing: Pairing, grader: str | None, found: Changes) -> Comparison:
-    result, measured = _of_changes(pairing, grader, found), found.measured
-    tables, values = (pairing.baseline, pairing.candidate), np.asarray(measured.values)
-    scores = [table.scores[grader] for table in tables]
-    counts = [s.counts(t.run.manifest.size.records) for s, t in zip(scores, tables, strict=True)]
-    result.unpaired = pairing.size - result.n
-    result.ungraded = max(result.ungraded, sum(each.failed + each.unrun for each in counts))
-    result.no_verdict = any(each.no_verdict for each in counts)
-    result.worsened_ids, result.improved_ids = (
-        pairing.baseline.ids(found.rows[largest_first(sign * values)[:MAX_LISTED]].tolist())
-        for sign in (-1, 1)
-    )
-    error = standard_error(measured.values)
-    if measured.clustered and (ends := result.difference.interval):
-        error = (ends[1] - ends[0]) / (2 * Z)  # With few clusters, the padding is most of it.
-    assumed = (result.scale[1] - result.scale[0]) * sqrt(ASSUMED_FLIPS / result.n)
-    result.detectable = paired.detectable_effect(error or assumed)
-    for what, (old, new) in {
-        "No verdict, so the lowest score": [each.invalid for each in counts],
-        "Not graded in full, as the grader was unsure": [each.undecided for each in scores],
-    }.items():
-        if old or new:
-            result.notes.append(f"{what}: {old:,} of the baseline, {new:,} of the candidate.")
-    if count := result.unpaired:
-        result.notes.append(
-            f"Samples left out, as they have no score in one of the runs: {count:,}."
-        )
-    if not error:
-        result.notes.append(
-            f"The detectable change assumes that {ASSUMED_FLIPS:.0%} of samples flip."
-        )
-    return result
-
-
-def largest_first(values: Any) -> Any:
-    """The indices of the values above 0."""
-    positive = (values > 0).nonzero()[0]
-    return positive[(-values[positive]).argsort(kind="stable")]
-
-
-def _mean(group: Group) -> Estimate:
-    return Estimate(float(np.mean(group.values)), pooled_interval([group], [1], group.scale))
-
-
-def _of_sets(baseline: Run, candidate: Run, grader: str | None, by: str | None) -> Comparison:
-    if {baseline.manifest.kind, candidate.manifest.kind} != {"set"}:
-        cause = "these folders hold several runs on the same samples, which have no joint score"
-        raise user_error(cause, "name two members' folders to compare those alone")
-    scored = {name: run for name, run in baseline.members.items() if run.graders.main.scale}
-    if not scored:
-        raise user_error("no eval of the set has scores", "give its judges `choice_scores`")
-    members, found = {}, []
-    for name, run in scored.items():
-        members[name], _, changed = of_evals(run, candidate.members[name], grader, by)
-        found.append(changed)
-    pool, results = Pool(baseline.manifest.weights, scored, grader), list(members.values())
-    span = pool.scale[1] - pool.scale[0]
-
-    def pooled(estimates: Iterable[Estimate], groups: Sequence[Group]) -> Estimate:
-        value = pool.change([each.value or 0 for each in estimates])
-        return Estimate(value, pooled_interval(groups, pool.shares, (-span, span)))
-
-    measured = [each.measured for each in found]
-    notes = [_holm_note(members), *(note for result in results for note in result.notes)]
-    return Comparison(
-        baseline=Side.of(baseline),
-        candidate=Side.of(candidate),
-        difference=pooled((result.difference for result in results), measured),
-        worst_case=pooled((result.worst_case for result in results), [f.worst for f in found]),
-        hidden_drop=pool.change([result.hidden_drop for result in results]),
-        p_value=None,
-        n=pooled_size(measured),
-        improved=sum(result.improved for result in results),
-        worsened=sum(result.worsened for result in results),
-        unpaired=sum(result.unpaired for result in results),
-        ungraded=sum(result.ungraded for result in results),
-        no_verdict=any(result.no_verdict for result in results),
-        scale=(0, span),
-        subsets=_with_holm(members),
+    """`labels` has each run's. By default they are those that the runs hold; None uses none."""
+    scored = scored_evals(baseline, candidate)
+    pairings = {}
+    for name, old in scored.runs.items():
+        new = candidate.members.get(name, candidate)
+        check_comparable(old, Candidate.of(new), grader)
+        pairings[name] = Pairing(old, new)
+    members = {name: _of_eval(each, grader, labels) for name, each in pairings.items()}
+    main, named = grader or MAIN, [] if grader else scored.graders
+    subsets = {
+        name: _Found(_whole(pairings[name], own, grader, by), own[main].difference)
+        for name, own in members.items()
+    }
+    if not baseline.members:
+        return subsets[baseline.manifest.name].result
+    pooled = {n: _pooled(scored, [own[n] for own in members.values()]) for n in (main, *named)}
+    notes = [
+        _holm_note(subsets),
+        *(note for each in subsets.values() for note in each.result.notes),
+    ]
+    return replace(
+        pooled.pop(main).result,
+        baseline=_side(baseline, grader),
+        candidate=_side(candidate, grader),
+        graders=_with_holm(pooled),
+        subsets=_with_holm(subsets),
         notes=list(dict.fromkeys(notes)),
     )
 
 
-def _with_holm(results: dict[str, Comparison]) -> dict[str, Comparison]:
-    adjusted = paired.holm([_p_value(result) for result in results.values()])
-    for result, p in zip(results.values(), adjusted, strict=True):
-        result.p_holm, result.changed = p, p < LEVEL
-    return results
+def leaderboard(runs: Sequence[StoredRun], grader: str | None = None) -> Leaderboard:
+    """The runs by score, each against the first."""
+    against = [None, *(compare(runs[0], run, grader) for run in runs[1:])]
+    entries = [
+        LeaderboardEntry(**asdict(_side(run, grader)), against_baseline=result)
+        for run, result in zip(runs, against, strict=True)
+    ]
+    entries.sort(key=lambda entry: -entry.score.value if entry.score else float("inf"))
+    return Leaderboard(_side(runs[0], grader), entries)
 
 
-def _holm_note(results: dict[str, Comparison]) -> str:
-    return f"p is adjusted for {len(results)} comparisons (Holm); the intervals are not."
-
-
-def _p_value(result: Comparison) -> float:
-    """McNemar's where it holds."""
-    if result.p_value is not None:
-        return result.p_value
-    return paired.p_from_interval(result.difference.interval)
-
-
-def _grading(run: Run, grader: str | None) -> object:
-    spec = run.spec.eval
-    return spec.grader or (spec.graders[grader] if grader else spec.graders)
-
-
-def grading_notes(baseline: Run, candidate: Run, grader: str | None) -> Iterator[str]:
-    runs = baseline, candidate
-    before, after = (_grading(run, grader) for run in runs)
-    first, second = ({str(run.path.resolve()), run.spec.regrades} for run in runs)
-    if first & second - {None}:  # One regrades the other, or both regrade a third.
-        yield "Both runs grade the same answers, so any difference is the judge's."
-    elif changed := list(changes(before, after, "grader")):
-        shown = next((change for change in changed if ".name " in change), changed[0])
-        yield (
-            f"The judge changed ({shown}), so the difference may be the judge's. "
-            "To compare the models alone, grade both alike with `harness regrade`."
+def scored_evals(baseline: StoredRun, candidate: StoredRun) -> ScoredEvals:
+    """The baseline's evals that are compared. Raises unless the candidate has the same."""
+    fix = "name two members' folders to compare those alone"
+    if baseline.members.keys() != candidate.members.keys():
+        raise user_error(
+            f"{baseline.path} and {candidate.path} are not runs of the same evals", fix
         )
-    elif files := _changed_grader_code(baseline, candidate):
-        yield f"A grader's code changed ({files[0]}), so the difference may be the grader's."
-    if baseline.spec.eval.metaeval and candidate.spec.eval.metaeval:
-        yield "These are scores. `harness metaeval` compares the judges' agreement with people."
+    if baseline.members and {baseline.manifest.kind, candidate.manifest.kind} != {"set"}:
+        cause = "these folders hold several runs on the same samples, which have no joint score"
+        raise user_error(cause, fix)
+    scored = ScoredEvals(baseline.evals, baseline.manifest.weights)
+    if not scored.runs:
+        cause = f"{baseline.path} and {candidate.path} do not have scores on the same scale"
+        raise user_error(cause, "grade both with one judge that has scores: `harness regrade`")
+    return scored
 
 
-def _changed_grader_code(baseline: Run, candidate: Run) -> list[str]:
-    """A file that also holds the app is expected to change."""
-    graders = [s for each in candidate.spec.eval.named_graders.values() for s in stages(each)]
-    paths = [s.function for s in graders if s.type == "python"]
-    paths += [judge.model for judge in candidate.spec.judges() if judge.is_users_code]
+def largest_first(values: Floats) -> Ints:
+    """The indices of the values above 0."""
+    positive = np.flatnonzero(values > 0)
+    return positive[(-values[positive]).argsort(kind="stable")]
 
-    def holds(file: str, paths: Iterable[str]) -> bool:
-        module = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        return any(path.replace(":", ".").startswith(f"{module}.") for path in paths)
 
-    apps = [model.model for model in candidate.spec.models if model.is_users_code]
-    old, new = baseline.manifest.code, candidate.manifest.code
-    changed = (file for file, digest in new.items() if old.get(file, digest) != digest)
-    return [file for file in changed if holds(file, paths) and not holds(file, apps)]
+def _side(run: StoredRun, grader: str | None) -> Side:
+    whole = summary_of(run)
+    score = whole.score
+    if grader:
+        scored = ScoredEvals(run.evals, run.manifest.weights)
+        scores = [
+            each.table.scores(own_name(each.graders, grader)) for each in scored.runs.values()
+        ]
+        score = estimate(scored.pooled(scores))
+    about = whole.run, whole.eval, whole.model, whole.judge
+    return Side(*about, score, whole.selected, whole.stopped_early)
+
+
+def _of_eval(
+    pairing: Pairing, grader: str | None, labels: Sequence[LabelSet] | None
+) -> dict[str, _Found]:
+    """The grader that was asked for, or else the main one and then each that has scores."""
+    graders = pairing.baseline.graders
+    named = [name for name in graders.named if graders[name].scale and not grader]
+    found = {name: _of_grader(pairing, name) for name in (grader or MAIN, *named)}
+    for name in named or [grader or MAIN]:
+        if labels is not None:
+            given = [each for each in labels if not named or each.grader == name]
+            corrected, notes = with_correction(found[name].result, pairing, name, given)
+            found[name] = _Found(corrected, found[name].difference, notes)
+    if len(named) == 1:  # The only grader's score is the whole eval's.
+        only = found[named[0]].result
+        main = replace(found[MAIN].result, corrected=only.corrected, labels=only.labels)
+        found[MAIN] = found[MAIN]._replace(result=main)
+    return found
+
+
+def _whole(
+    pairing: Pairing, found: Mapping[str, _Found], grader: str | None, by: str | None
+) -> Comparison:
+    """One eval's comparison, with its graders, slices and notes."""
+    graders = dict(found)
+    result, difference, label_notes = graders.pop(grader or MAIN)
+    parts = (
+        {name: difference.where(rows) for name, rows in pairing.slices(by).items()} if by else {}
+    )
+    slices = {
+        name: _Found(_measured(part), part) for name, part in parts.items() if len(part.scored())
+    }
+    notes = [*grading_notes(pairing.baseline, pairing.candidate, grader), *result.notes]
+    notes += [_holm_note(several) for several in (graders, slices) if several]
+    notes += label_notes
+    notes += [f"{name}: {note}" for name, each in graders.items() for note in each.label_notes]
+    return replace(
+        result,
+        baseline=_side(pairing.baseline, grader),
+        candidate=_side(pairing.candidate, grader),
+        graders=_with_holm(graders),
+        by=by or "",
+        slices=_with_holm(slices),
+        notes=notes,
+    )
+
+
+def _measured(difference: Scores) -> Comparison:
+    """What follows from a difference alone, be it of an eval, a slice or a set."""
+    found = estimate(difference)
+    assert found
+    changes = difference.scored().value
+    is_settled = not difference.is_open
+    worst = found if is_settled else mean(difference.at_worst())
+    return Comparison(
+        difference=Estimate(found.value, found.interval),
+        clear=paired.is_clear(difference, found),
+        worst_case=Estimate(worst.value, worst.interval),
+        hidden_drop=found.value - (worst.value or 0),
+        p_value=paired.exact_p_value(difference),
+        n=found.n,
+        improved=int((changes > 0).sum()),
+        worsened=int((changes < 0).sum()),
+        unpaired=len(difference) - len(changes),
+        ungraded=len(difference) - len(changes),
+        scale=(0, difference.scale[1]),
+        moments=found.moments,
+        notes=[],
+    )
+
+
+def _of_grader(pairing: Pairing, grader: str) -> _Found:
+    difference, baseline = pairing.difference(grader), pairing.baseline
+    if not len(scored := difference.scored()):
+        cause = f"no sample has a score in both {baseline.path} and {pairing.candidate.path}"
+        fix = "run both on the same samples, or finish them with `harness resume`"
+        raise NothingPaired(Problem(cause, fix))
+    result = _measured(difference)
+    counts = [run.table.counts(name) for run, name in pairing.graders(grader)]
+    worsened, improved = (
+        baseline.table.sample_ids(largest_first(sign * difference.value)[:MAX_LISTED])
+        for sign in (-1, 1)
+    )
+    error = standard_error(scored.value)
+    if scored.cluster is not None and (ends := result.difference.interval):
+        error = (ends[1] - ends[0]) / (2 * Z)  # With few clusters, the padding is most of it.
+    assumed = difference.scale[1] * sqrt(ASSUMED_FLIPS / result.n)
+    notes = list(_ungraded_notes(pairing, grader))
+    if unpaired := pairing.size - result.n:
+        notes.append(f"Samples left out, as they have no score in one of the runs: {unpaired:,}.")
+    if not error:
+        notes.append(f"The detectable change assumes that {ASSUMED_FLIPS:.0%} of samples flip.")
+    result = replace(
+        result,
+        scale=baseline.graders.with_main[own_name(baseline.graders, grader)].scale,
+        unpaired=unpaired,
+        ungraded=max(result.ungraded, sum(each.failed + each.unrun for each in counts)),
+        no_verdict=any(each.no_verdict for each in counts),
+        worsened_ids=worsened,
+        improved_ids=improved,
+        detectable=paired.detectable_effect(error or assumed),
+        notes=notes,
+    )
+    return _Found(result, difference)
+
+
+def _ungraded_notes(pairing: Pairing, grader: str) -> Iterator[str]:
+    tables = [(run.table, name) for run, name in pairing.graders(grader)]
+    for what, (old, new) in {
+        "No verdict, so the lowest score": [table.counts(n).invalid for table, n in tables],
+        "Not graded in full, as the grader was unsure": [table.undecided(n) for table, n in tables],
+    }.items():
+        if old or new:
+            yield f"{what}: {old:,} of the baseline, {new:,} of the candidate."
+
+
+def _pooled(scored: ScoredEvals, members: Sequence[_Found]) -> _Found:
+    if len(members) == 1:
+        return members[0]
+    results = [member.result for member in members]
+    difference = scored.pooled([member.difference for member in members])
+    result = replace(
+        _measured(difference),
+        unpaired=sum(each.unpaired for each in results),
+        ungraded=sum(each.ungraded for each in results),
+        no_verdict=any(each.no_verdict for each in results),
+    )
+    return _Found(pooled_correction(result, results, scored.weights), difference)
+
+
+def _with_holm(found: Mapping[str, _Found]) -> dict[str, Comparison]:
+    p_values = [paired.p_value(each.difference, each.result.difference) for each in found.values()]
+    return {
+        name: replace(each.result, p_holm=p, changed=p < paired.LEVEL)
+        for (name, each), p in zip(found.items(), paired.holm(p_values), strict=True)
+    }
+
+
+def _holm_note(found: Mapping[str, _Found]) -> str:
+    return f"p is adjusted for {len(found)} comparisons (Holm); the intervals are not."

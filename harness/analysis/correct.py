@@ -1,30 +1,28 @@
 """The score that people would have given a run, from their labels on a random part of it."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from harness.analysis.evidence import Evidence, OnAnswers, OnCriteria
-from harness.analysis.figures import Agreement, Annotators, Estimate, Mean, Result, Score, Selected
+from harness.analysis.figures import Agreement, Annotators, Selected
 from harness.analysis.queue import GAP_COST, Queue, Reached
-from harness.analysis.table import ScoreTable
-from harness.stats.correction import MIN_LABELS
+from harness.analysis.summary import summary_of
+from harness.core.results import Result
+from harness.stats.correction import MIN_LABELS, Corrected
 from harness.stats.intervals import UNIT
+from harness.stats.scores import Mean, Score
 from harness.store.label_pool import LabelPool, Stored, labels_in, regraded
 from harness.store.labels import LabelSet
 from harness.store.manifest import LABELS
 from harness.store.questions import Item
 
 
-class Corrected(Estimate):
-    weight: float | None = None
-    """How far the judge is relied on, from 0 to 1."""
-
-
-class LabelCounts(Result):
+class LabelCounts(Result, frozen=True):
     samples: int
     used: int
     not_random: int
@@ -37,7 +35,7 @@ class LabelCounts(Result):
     """Those of `used` that were given in other runs."""
 
 
-class Correction(Result, kw_only=True):
+class Correction(Result, frozen=True, kw_only=True):
     run: str
     method: Literal["ppi", "rogan-gladen"]
     raw: Score | None
@@ -57,63 +55,57 @@ class Correction(Result, kw_only=True):
     notes: list[str]
 
 
-def correct(
-    labels: LabelSet,
-    width: float | None = None,
-    table: ScoreTable | None = None,
-    queue: Queue | None = None,
-) -> Correction:
+def correct(labels: LabelSet, width: float | None = None, queue: Queue | None = None) -> Correction:
     """By padded PPI++. `width` is that of the interval wanted: by default, a tenth of the scale.
 
-    A `table` or a `queue` that the caller has of the same run and grader saves reading it again.
+    A `queue` that the caller has of the same run and grader saves reading it again.
     """
     run, question = labels.run, labels.question
     queue = Queue(run, grader=labels.grader) if queue is None else queue
-    figures, scale = (
-        run.figures.graders.get(labels.grader, run.figures),
-        question.grader.scale or UNIT,
-    )
+    summary, scale = summary_of(run), question.grader.scale or UNIT
+    raw, width = summary.of_grader(labels.grader).score, width or (scale[1] - scale[0]) / 10
     _recognise_sheet(labels, queue)
     reached = queue.drawn(LabelPool.around(labels) if labels.own else LabelPool([labels], False))
     drawn = _random_draw(labels, reached)
     by_criteria = question.rubric and any(item.criterion for item in drawn)
-    evidence = (OnCriteria if by_criteria else OnAnswers)(queue, drawn, table or queue.table)
+    evidence = (OnCriteria if by_criteria else OnAnswers)(queue, drawn)
     result = Correction(
         run=str(run.path),
         method="ppi",
-        raw=figures.score,
+        raw=raw,
         corrected=None,
         agreement=evidence.people.agreement() if evidence.samples else None,
         annotators=evidence.people.annotators(),
         labels_alone=None,
         labels=(counts := _counts(labels, evidence)),
-        width=width or (scale[1] - scale[0]) / 10,
+        width=width,
         labels_needed=None,
-        selected=run.figures.selected,
-        stopped_early=run.figures.stopped_early,
+        selected=summary.selected,
+        stopped_early=summary.stopped_early,
         notes=[],
     )
-    if not (question.grader.scores and figures.score):
-        why = (
-            "Nothing in the run has a score"
-            if question.grader.scores
-            else "The grader has no scores"
+    if not question.grader.scores:
+        return replace(result, notes=["The grader has no scores, so there is none to correct."])
+    if not raw:
+        return replace(
+            result, notes=["Nothing in the run has a score, so there is none to correct."]
         )
-        result.notes = [f"{why}, so there is none to correct."]
-        return result
-    result.labels_needed, result.notes = MIN_LABELS, [*_left_out(labels, counts)]
+    notes = list(_left_out(labels, counts))
     if question.rubric and not by_criteria:
-        result.notes.append(
+        notes.append(
             "A rubric's score is corrected from labels on single criteria. "
             f"Label at least {MIN_LABELS} with `harness view` or `harness labels`."
         )
-        return result
-    result.labels_alone = evidence.labels_alone() if counts.samples else None
-    if found := evidence.estimate():
-        result.corrected = Corrected(*found)
-        result.labels_needed = evidence.needed(result.width or 0)
-    result.notes += [*_caveats(labels, result, evidence), _next_step(result, counts.samples)]
-    return result
+        return replace(result, labels_needed=MIN_LABELS, notes=notes)
+    corrected = evidence.estimate()
+    result = replace(
+        result,
+        corrected=corrected,
+        labels_alone=evidence.labels_alone() if counts.samples else None,
+        labels_needed=evidence.needed(width) if corrected else MIN_LABELS,
+    )
+    notes += [*_caveats(labels, result, evidence), _next_step(result, counts.samples)]
+    return replace(result, notes=notes)
 
 
 def _recognise_sheet(labels: LabelSet, queue: Queue) -> None:
@@ -154,7 +146,7 @@ def _vouched_for(labels: LabelSet) -> Iterator[Stored]:
             if (theirs := source.item_of(label)) and (
                 record := records.get((label.id, label.repeat))
             ):
-                own = replace(theirs, question=labels.question, record=record)
+                own = dataclasses.replace(theirs, question=labels.question, record=record)
                 if source is labels or own.key == theirs.key:
                     yield Stored(own, label)
 
@@ -211,7 +203,7 @@ def _left_out(labels: LabelSet, counts: LabelCounts) -> Iterator[str]:
         yield f"Labels left out, as they are not a random sample: {counts.not_random:,}."
     if counts.early:
         yield early_note(counts.early)
-    source = labels.run.spec.regrades
+    source = labels.run.source
     if source and not counts.used and (earlier := Path(source, LABELS)).exists():
         yield f"If the regraded run's labels answer the same question, add --labels {earlier}"
     if counts.unscored:
@@ -223,7 +215,7 @@ def _left_out(labels: LabelSet, counts: LabelCounts) -> Iterator[str]:
 def _caveats(labels: LabelSet, result: Correction, evidence: Evidence) -> Iterator[str]:
     if not (result.corrected and result.raw):
         return
-    samples = labels.run.figures.samples
+    samples = labels.run.counts
     if missing := samples.failed + samples.unrun:
         yield f"Failed or unrun samples, which neither score covers: {missing:,}."
     if result.stopped_early:

@@ -6,32 +6,59 @@ An answer that is the same in both adds exactly 0 to it, so only changed answers
 from collections.abc import Iterator, Sequence
 from math import isnan, sqrt
 
-from harness.analysis.correct import Corrected, early_note, skipped_note
+from msgspec.structs import replace
+
+from harness.analysis.comparison import Comparison, CorrectedDifference, DifferenceLabels
+from harness.analysis.correct import early_note, skipped_note
 from harness.analysis.evidence import human_score
-from harness.analysis.figures import Result
+from harness.analysis.pairing import Pairing
 from harness.analysis.queue import Queue, Reached, labelled_start
 from harness.stats.correction import MIN_LABELS, between, corrected_difference
-from harness.stats.intervals import UNIT, Interval, Z, clip
+from harness.stats.intervals import UNIT, Z, clip
 from harness.store.label_pool import LabelPool
 from harness.store.labels import LabelSet
 
 
-class DifferenceLabels(Result):
-    changed: int
-    """The samples whose answers differ."""
-    samples: int
-    """Those of them that were drawn at random and have both answers labelled."""
-    skipped: int
-    needed: int | None
-    """`samples` in all, for an interval of `width`."""
-    width: float
+def with_correction(
+    result: Comparison, pairing: Pairing, grader: str, given: Sequence[LabelSet]
+) -> tuple[Comparison, list[str]]:
+    """Also returns the notes on the labels. Unless they are `given`, they are the runs' own."""
+    own = given or [LabelSet(run, grader=name) for run, name in pairing.graders(grader)]
+    one_question = own[0].question.digest == own[1].question.digest
+    if not (given or (one_question and any(LabelPool.around(*own)))):
+        return result, []
+    found = Difference(Queue(pairing.baseline, pairing.candidate, grader), own)
+    if not (given or found.labels.samples):
+        return result, []
+    corrected = found.with_sampling_error(result.moments[2] if result.moments else 1)
+    return replace(result, corrected=corrected, labels=found.labels), list(found.notes())
 
 
-class CorrectedDifference(Corrected):
-    """Its `interval` is for the samples that were run."""
-
-    on_new_samples: Interval | None = None
-    """The interval with sampling error too, which no label can remove."""
+def pooled_correction(
+    result: Comparison, members: Sequence[Comparison], weights: Sequence[float]
+) -> Comparison:
+    """A set's corrected difference. A member without labels counts with the judge's difference."""
+    counts = [member.labels for member in members if member.corrected and member.labels]
+    estimates = [member.corrected or member.difference for member in members]
+    if not (counts and all(each.interval for each in estimates)):
+        return result
+    span = result.scale[1] - result.scale[0]
+    value = below = above = 0.0
+    for member, each, weight in zip(members, estimates, weights, strict=True):
+        share = weight / sum(weights) * span / (member.scale[1] - member.scale[0] or 1)
+        centre, (low, high) = each.value or 0, each.interval or (0, 0)
+        value += share * centre
+        below += (share * (centre - low)) ** 2
+        above += (share * (high - centre)) ** 2
+    labels = DifferenceLabels(
+        changed=sum(each.changed for each in counts),
+        samples=sum(each.samples for each in counts),
+        skipped=sum(each.skipped for each in counts),
+        needed=None,
+        width=span / 10,
+    )
+    corrected = CorrectedDifference(value, (value - sqrt(below), value + sqrt(above)))
+    return replace(result, corrected=corrected, labels=labels)
 
 
 class Difference:
@@ -53,24 +80,26 @@ class Difference:
         judged = [queue.judged[step.entry] for step in reached]
         known = judged, list(queue.judged.values()), queue.pairs
         lowest, highest = (corrected_difference(self._human(end), *known) for end in (0, 1))
-        value, (low, high), weight = between(lowest, highest)
-        interval = low * self._span, high * self._span
-        self.corrected = CorrectedDifference(value * self._span, interval, weight)
-        self.labels.needed = self._needed((lowest.interval[1] - lowest.interval[0]) * self._span)
+        found = between(lowest, highest)
+        interval = found.interval[0] * self._span, found.interval[1] * self._span
+        self.corrected = CorrectedDifference(found.value * self._span, interval, found.weight)
+        needed = self._needed((lowest.interval[1] - lowest.interval[0]) * self._span)
+        self.labels = replace(self.labels, needed=needed)
 
-    def add_sampling_error(self, size: float) -> None:
+    def with_sampling_error(self, size: float) -> CorrectedDifference | None:
         """`size` is the effective number of samples, which clusters make smaller."""
-        if not (self.corrected and self.corrected.interval):
-            return
+        if not self.corrected:
+            return None
         value, (low, high) = self.corrected.value or 0, self.corrected.interval
         squares = sum(change**2 for change in self._human(0.5)) / (len(self._reached) or 1)
         squares *= len(self._queue) / self._queue.pairs
         padded = (size * max(squares - (value / self._span) ** 2, 0) + Z**2 / 2) / (size + Z**2)
         reach = sqrt(((high - low) / 2) ** 2 + (Z * self._span) ** 2 * padded / (size + Z**2))
         ends = -self._span, self._span
-        self.corrected.on_new_samples = clip(value - reach, ends), clip(value + reach, ends)
-        if self._repeated:  # No label covers the other repeats.
-            self.corrected.interval = self.corrected.on_new_samples
+        on_new_samples = clip(value - reach, ends), clip(value + reach, ends)
+        # No label covers the other repeats.
+        interval = on_new_samples if self._repeated else self.corrected.interval
+        return replace(self.corrected, interval=interval, on_new_samples=on_new_samples)
 
     def notes(self) -> Iterator[str]:
         labels = self.labels

@@ -1,17 +1,16 @@
 """People's labels beside the judge's scores, in the form that each correction takes."""
 
 from abc import ABC, abstractmethod
-from array import array
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from math import ceil, isnan, nan
+from math import ceil, nan
 
-from harness.analysis.agreement import AgainstPeople, Labelled
-from harness.analysis.figures import Mean
+import numpy as np
+
+from harness.analysis.agreement import AgainstPeople
 from harness.analysis.queue import Queue
-from harness.analysis.scores import Means, average
-from harness.analysis.table import ScoreTable
+from harness.core.arrays import Array, Floats
+from harness.core.identity import canonical
 from harness.graders.consensus import consensus, scale_levels
 from harness.stats.correction import (
     MIN_LABELS,
@@ -21,7 +20,10 @@ from harness.stats.correction import (
     padded_ppi,
     weighted_ppi,
 )
-from harness.stats.intervals import UNIT, Scale, clip
+from harness.stats.intervals import UNIT, Scale, clip, mean_of
+from harness.stats.repeats import Repeats
+from harness.stats.scores import Mean, Scores, mean
+from harness.store.blocks import Entries
 from harness.store.label_pool import Stored
 from harness.store.labels import Label
 from harness.store.questions import Item
@@ -33,7 +35,7 @@ Draw = Mapping[Item, Sequence[Stored]]
 def human_score(item: Item, labels: Sequence[Stored]) -> float:
     """The annotators' mean, or NaN where there is none."""
     worth = item.question.grader.scores or defaultdict(float)
-    return average([worth[str(stored.label.choice)] for stored in labels]) if labels else nan
+    return mean_of([worth[str(stored.label.choice)] for stored in labels]) if labels else nan
 
 
 def _age(label: Label) -> tuple[bool, str]:
@@ -44,15 +46,27 @@ def _age(label: Label) -> tuple[bool, str]:
 class Evidence(ABC):
     """`human` is NaN where people skipped. Each estimate allows for any score there."""
 
-    def __init__(self, queue: Queue, drawn: Draw, table: ScoreTable) -> None:
-        self._queue, self._table, self._grader = queue, table, queue.question.grader
-        self._scores = table.scores[queue.question.name]
+    def __init__(self, queue: Queue, drawn: Draw) -> None:
+        question, table = queue.question, queue.question.run.table
+        self._queue, self._grader = queue, question.grader
+        self._scores = table.scores(question.name)
         self._drawn = {item: given for item, given in drawn.items() if self._is_scored(item)}
         self.used: list[Label] = [label for given in self._drawn.values() for _, label in given]
-        self.people = AgainstPeople(self._grader)
-        self._human: list[float] = []
+        # The labelled repeats of a sample, or of one of its criteria, are one piece of evidence.
+        self._items = sorted(self._drawn, key=lambda item: (item.record.row, self._part(item)))
+        numbers: dict[tuple[int, str], int] = {}
+        pieces = [
+            numbers.setdefault((i.record.row, self._part(i)), len(numbers)) for i in self._items
+        ]
+        samples = table.keys.row.searchsorted([item.record.row for item in self._items])
+        clusters = self._clusters()
+        self._pieces = Repeats.of(pieces, None if clusters is None else clusters[samples])
+        self._samples = samples[self._pieces.first]
+        """The sample of each piece."""
+        self._human = self._pieces.average([human_score(i, self._drawn[i]) for i in self._items])
         self._gather()
-        self.skipped = sum(map(isnan, self._human))
+        self.people = self._against_people()
+        self.skipped = int(np.isnan(self._human).sum())
         self.samples = len(self._human) - self.skipped
 
     def estimate(self) -> Corrected | None:
@@ -76,72 +90,83 @@ class Evidence(ABC):
         """Labels in all for an interval this wide, or None if the run is too small."""
 
     @abstractmethod
+    def _part(self, item: Item) -> str:
+        """What part of its sample an item is about."""
+
+    @abstractmethod
+    def _clusters(self) -> Array | None:
+        """For each sample, what its labels are grouped by."""
+
+    @abstractmethod
     def _gather(self) -> None: ...
 
     @abstractmethod
-    def _estimate(self, human: Sequence[float]) -> Corrected | None: ...
+    def _estimate(self, human: Floats) -> Corrected | None: ...
 
     @abstractmethod
-    def _mean(self, values: Sequence[float]) -> Mean: ...
+    def _mean(self, values: Floats) -> Mean: ...
 
     @property
     def _ends(self) -> Scale:
         return self._scores.scale
 
     def _is_scored(self, item: Item) -> bool:
-        return item.question.grade_of(item.record).status != "failed"
+        return item.record.grade_by(item.question.name).status != "failed"
 
-    def _filled(self, score: float) -> list[float]:
-        return [score if isnan(value) else value for value in self._human]
+    def _filled(self, scores: float | Floats) -> Floats:
+        return np.where(np.isnan(self._human), scores, self._human)
 
-    def _compare(self, items: Sequence[Item], cluster: int | None) -> None:
-        levels, answers = scale_levels(self._grader), []
-        for item in items:
+    def _against_people(self) -> AgainstPeople:
+        grades, levels = [item.grade for item in self._items], scale_levels(self._grader)
+        ballots = {}
+        for number, item in enumerate(self._items):
             given = sorted((label for _, label in self._drawn[item]), key=_age)
-            if votes := {label.annotator: str(label.choice) for label in given}:
-                agreed = consensus(list(votes.values()), levels) | {"annotators": votes}
-                answers.append(Labelled.of(item.grade, agreed))
-        self.people.add(answers, cluster)
+            if given and item.grade.choice is not None:
+                ballots[number] = {label.annotator: str(label.choice) for label in given}
+        agreed = [consensus(list(votes.values()), levels) for votes in ballots.values()]
+        ratings = [each.get("_consensus", {}).get("score", nan) for each in agreed]
+        several = {n: canonical(votes).decode() for n, votes in ballots.items() if len(votes) > 1}
+        return AgainstPeople(
+            self._grader,
+            self._pieces,
+            label=Entries.of(list(ballots), [each["choice"] for each in agreed], ratings),
+            choice=Entries.of(list(ballots), [str(grades[number].choice) for number in ballots]),
+            votes=Entries.of(list(several), list(several.values())),
+            score=np.array([grade.score for grade in grades], dtype=float),
+            is_graded=np.array([grade.status == "graded" for grade in grades], dtype=bool),
+        )
 
 
 class OnAnswers(Evidence):
     """A sample is one piece of evidence, however many repeats and annotators it has."""
 
+    def _part(self, item: Item) -> str:
+        return ""
+
+    def _clusters(self) -> Array | None:
+        return self._scores.cluster
+
     def _gather(self) -> None:
-        by_row: dict[int, list[Item]] = defaultdict(list)
-        for item in self._drawn:
-            by_row[item.record.row].append(item)
-        self._judged, self._rest = Means(self._scores.scale), Means()
-        clusters, repeats = self._scores.rows.clusters, self._table.run.spec.repeats
-        for index, score in enumerate(self._scores.rows.values):
-            cluster = clusters[index] if clusters else None
-            if items := by_row.get(self._table.positions[index] // repeats):
-                self._compare(items, cluster)
-                given = [human_score(i, self._drawn[i]) for i in items if self._drawn[i]]
-                self._human.append(average(given) if given else nan)
-                self._judged.add(score, cluster)
-            elif not isnan(score):
-                self._rest.add(score, cluster)
-        self._clusters = clusters and array(
-            "q", [*(self._judged.clusters or ()), *(self._rest.clusters or ())]
-        )
+        is_unlabelled = np.ones(len(self._scores), dtype=bool)
+        is_unlabelled[self._samples] = False
+        self._judged = self._scores.where(self._samples)
+        self._rest = self._scores.where(is_unlabelled).scored()
+        self._in_order = None
+        if self._judged.cluster is not None and self._rest.cluster is not None:
+            self._in_order = np.append(self._judged.cluster, self._rest.cluster)
 
     def judge_on_drawn(self) -> Mean:
-        return self._judged.mean()
+        return mean(self._judged)
 
     def needed(self, width: float) -> int | None:
-        judged, rest = self._judged.values, self._rest.values
-        human = [f if isnan(y) else y for y, f in zip(self._human, judged, strict=True)]
-        return labels_needed(width, human, judged, rest, self._ends, self._clusters)
+        judged, rest = self._judged.value, self._rest.value
+        return labels_needed(width, self._filled(judged), judged, rest, self._ends, self._in_order)
 
-    def _estimate(self, human: Sequence[float]) -> Corrected | None:
-        return padded_ppi(human, self._judged.values, self._rest.values, self._ends, self._clusters)
+    def _estimate(self, human: Floats) -> Corrected | None:
+        return padded_ppi(human, self._judged.value, self._rest.value, self._ends, self._in_order)
 
-    def _mean(self, values: Sequence[float]) -> Mean:
-        means, clusters = Means(self._ends), self._judged.clusters
-        for index, value in enumerate(values):
-            means.add(value, clusters[index] if clusters else None)
-        return means.mean()
+    def _mean(self, values: Floats) -> Mean:
+        return mean(Scores.of(values, self._ends, self._judged.cluster))
 
 
 class OnCriteria(Evidence):
@@ -158,62 +183,59 @@ class OnCriteria(Evidence):
     def _is_scored(self, item: Item) -> bool:
         return bool(item.criterion) and super()._is_scored(item)
 
-    def _gather(self) -> None:
-        rows, share = self._scores.rows, self._grader.share
-        units = rows.clusters or range(len(rows.values))
-        scored = [index for index, score in enumerate(rows.values) if not isnan(score)]
-        self._penalty = self._queue.answers.penalty / len(scored)
-        self._samples = [
-            (share(rows.values[i]) + self._penalty) / (1 + self._penalty) for i in scored
-        ]
-        self._judged: list[float] = []
-        self._weights: list[float] = []
-        self._units: list[int] = []
-        repeats_of: dict[tuple[int, str], list[Item]] = defaultdict(list)
-        for item in self._drawn:
-            repeats_of[item.record.row, item.criterion].append(item)
-        for (row, _), items in repeats_of.items():
-            unit = units[bisect_left(self._table.positions, row * self._table.run.spec.repeats)]
-            self._compare(items, unit)
-            items = [item for item in items if self._drawn[item]] or items
-            weight = items[0].weight
-            human = average([share(human_score(item, self._drawn[item])) for item in items])
-            self._human.append(human if weight > 0 else 1 - human)
-            self._judged.append(average([self._merit(item, weight) for item in items]))
-            self._weights.append(abs(weight))
-            self._units.append(unit)
-        self._clusters = [*self._units, *(units[index] for index in scored)]
+    def _part(self, item: Item) -> str:
+        return item.criterion
 
-    def _merit(self, item: Item, weight: float) -> float:
+    def _clusters(self) -> Array:
+        clusters = self._scores.cluster
+        return np.arange(len(self._scores)) if clusters is None else clusters
+
+    def _gather(self) -> None:
+        has_score = ~np.isnan(self._scores.value)
+        self._penalty = self._queue.answers.penalty / has_score.sum()
+        shares = self._scores.on(UNIT).value[has_score]
+        self._merits = (shares + self._penalty) / (1 + self._penalty)
+        weights = np.array([item.weight for item in self._items])[self._pieces.first]
+        human = Scores.of(self._human, self._scores.scale).on(UNIT).value
+        self._human, self._weights = np.where(weights > 0, human, 1 - human), abs(weights)
+        # Where people labelled only some of a criterion's repeats, the judge counts on those.
+        is_labelled = np.array([bool(self._drawn[item]) for item in self._items])
+        counts = is_labelled | np.isnan(self._human)[self._pieces.sample]
+        self._judged = self._pieces.average(np.where(counts, [*map(self._merit, self._items)], nan))
+        self._units = self._clusters()[self._samples]
+        self._in_order = np.append(self._units, self._clusters()[has_score])
+
+    def _merit(self, item: Item) -> float:
         """The judge's, which is the lowest that its verdict allows."""
         low, high = map(self._grader.share, self._grader.bounds(item.grade))
-        return low if weight > 0 else 1 - high
+        return low if item.weight > 0 else 1 - high
 
     def judge_on_drawn(self) -> Mean:
         return self._mean(self._judged)
 
     def needed(self, width: float) -> int | None:
         """The labels' part of the variance falls as they grow, and the samples' part does not."""
-        human = [f if isnan(y) else y for y, f in zip(self._human, self._judged, strict=True)]
-        if not (found := self._estimate(human)):
+        if not (found := self._estimate(self._filled(self._judged))):
             return None
-        now, whole = found.interval[1] - found.interval[0], self._scores.scored().mean().interval
-        floor = min(found.weight * (whole[1] - whole[0]), now) if whole else 0
-        if width <= floor:
+        now, whole = found.interval[1] - found.interval[0], mean(self._scores).interval
+        least = min((found.weight or 0) * (whole[1] - whole[0]), now) if whole else 0
+        if width <= least:
             return None
-        count = max(ceil(len(human) * (now**2 - floor**2) / (width**2 - floor**2)), len(human))
+        have = len(self._human)
+        count = max(ceil(have * (now**2 - least**2) / (width**2 - least**2)), have)
         return count if count <= len(self._queue) else None
 
-    def _estimate(self, human: Sequence[float]) -> Corrected | None:
-        if len(set(self._units)) < 2:
+    def _estimate(self, human: Floats) -> Corrected | None:
+        if len(np.unique(self._units)) < 2:
             return None
-        given = human, self._judged, self._weights, self._samples, self._clusters
+        given = human, self._judged, self._weights, self._merits, self._in_order
         return self._on_scale(weighted_ppi(*given))
 
-    def _mean(self, values: Sequence[float]) -> Mean:
+    def _mean(self, values: Floats) -> Mean:
         nothing = [0.5] * len(values)  # A judge that never varies gets no weight.
-        found = weighted_ppi(values, nothing, self._weights, [0.5], [*self._units, self._units[0]])
-        return Mean(*self._on_scale(found)[:2], len(values))
+        clusters = np.append(self._units, self._units[0])
+        found = self._on_scale(weighted_ppi(values, nothing, self._weights, [0.5], clusters))
+        return Mean(found.value, found.interval, len(values))
 
     def _on_scale(self, merit: Corrected) -> Corrected:
         low, high = scale = self._scores.scale

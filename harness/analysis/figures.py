@@ -1,73 +1,20 @@
 """The figures of a run. Their JSON is what `--json` prints; a field with a default is optional."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from typing import Literal
 
 import msgspec
 
 from harness.core.calls import Role
-from harness.stats.intervals import Interval, Scale
-from harness.store.manifest import Weights
+from harness.core.records import MAIN
+from harness.core.results import Result
+from harness.stats.annotators import Ceiling, PairKappa, Replacement
+from harness.stats.intervals import Estimate, Interval
+from harness.stats.scores import Mean, Score
+from harness.store.table import Counts
 
 
-class Result(msgspec.Struct, omit_defaults=True):
-    def as_json(self) -> dict[str, Any]:
-        plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
-        return plain
-
-
-class Estimate(Result):
-    """A value with its 95% interval."""
-
-    value: float | None
-    interval: Interval | None
-
-    @property
-    def sign(self) -> int:
-        """Of a difference: 1 if it is clearly above 0, -1 if clearly below, and else 0."""
-        low, high = self.interval or (0, 0)
-        return (low > 0) - (high < 0)
-
-
-class Mean(Estimate):
-    n: int
-
-
-class Score(Mean):
-    value: float
-    bounds: Interval
-    """The score with all that went ungraded at its lowest, and at its highest."""
-    scale: Scale
-    standard_error: float | msgspec.UnsetType | None = msgspec.UNSET
-    moments: tuple[float, float, float] | msgspec.UnsetType | None = msgspec.UNSET
-    """The mean and variance on 0-1, and the effective number of samples."""
-    weights: Weights | None = None
-
-
-class Counts(Result):
-    total: int
-    graded: int
-    invalid: int
-    """The judge gave no verdict. They take the lowest score."""
-    failed: int
-    """A call or a grader broke. They have no score."""
-    unrun: int = 0
-
-    @property
-    def whole(self) -> bool:
-        """Whether resuming has nothing to do."""
-        return not (self.failed or self.unrun)
-
-    @property
-    def no_verdict(self) -> bool:
-        return self.invalid > 0 == self.graded
-
-    @classmethod
-    def sum(cls, counts: Iterable[Self]) -> Self:
-        return cls(*map(sum, zip(*map(msgspec.structs.astuple, counts), strict=True)))
-
-
-class Selected(Result):
+class Selected(Result, frozen=True):
     """A limit, a split or a shard took this part of the data."""
 
     samples: int
@@ -75,7 +22,7 @@ class Selected(Result):
     """None for a run that did not store it."""
 
 
-class Tokens(Result):
+class Tokens(Result, frozen=True):
     """What was billed: a cached reply adds nothing. One unknown amount makes its sum None."""
 
     calls: int
@@ -85,7 +32,7 @@ class Tokens(Result):
     cost_usd: float | None
 
 
-class ModelUsage(Tokens):
+class ModelUsage(Tokens, frozen=True):
     role: Role
     model: str
     cut_off: int
@@ -97,13 +44,13 @@ class ModelUsage(Tokens):
     """Their part of `cost_usd`."""
 
 
-class Usage(Tokens):
+class Usage(Tokens, frozen=True):
     models: list[ModelUsage]
     estimated_calls: int = 0
     estimated_usd: float = 0.0
 
 
-class Agreement(Result):
+class Agreement(Result, frozen=True):
     """A grader's choices against people's. Each sample counts once in every figure."""
 
     n: int
@@ -124,7 +71,7 @@ class Agreement(Result):
     weighted_kappa_interval: Interval | msgspec.UnsetType | None = msgspec.UNSET
 
 
-class Correlation(Result):
+class Correlation(Result, frozen=True):
     n: int
     pearson: Estimate | None
     spearman: Estimate | None
@@ -133,32 +80,7 @@ class Correlation(Result):
     """The judge's mean score minus people's."""
 
 
-class PairKappa(Mean):
-    first: str
-    second: str
-
-
-class Ceiling(Result):
-    """How often the judge, and how often one person, agrees with the other people."""
-
-    n: int
-    humans: float
-    judge: float
-    gap: float
-    interval: Interval | None
-
-
-class Replacement(Result):
-    """The alternative annotator test: whether the judge could stand in for an annotator."""
-
-    passed: bool
-    winning_rate: float
-    advantage: float
-    p_values: list[float | None]
-    epsilon: float
-
-
-class Annotators(Result):
+class Annotators(Result, frozen=True):
     n: int
     names: list[str]
     alpha: float | None
@@ -168,7 +90,7 @@ class Annotators(Result):
     replacement: Replacement | None
 
 
-class Position(Result):
+class Position(Result, frozen=True):
     """A pairwise judge's two orders against each other, and against people."""
 
     consistency: float | None
@@ -182,12 +104,12 @@ class Position(Result):
     """The consistency of each member of a panel."""
 
 
-class Listed(Result):
+class Listed(Result, frozen=True):
     count: int
     ids: list[str]
 
 
-class Audit(Result):
+class Audit(Result, frozen=True):
     """The judge's verdicts on a random share of what the rule accepted."""
 
     n: int
@@ -196,7 +118,7 @@ class Audit(Result):
     interval: Interval | None
 
 
-class CascadeStats(Result):
+class CascadeStats(Result, frozen=True):
     """Accuracies are in percent, as in OpenCompass."""
 
     rule_accuracy: float | None
@@ -211,12 +133,12 @@ class CascadeStats(Result):
     audit: Audit | None = None
 
 
-class PanelStats(Result):
+class PanelStats(Result, frozen=True):
     unanimous: float | None
     with_the_panel: dict[str, float]
 
 
-class Gate(Result):
+class Gate(Result, frozen=True):
     passed: bool
     status: Literal["passed", "failed", "incomplete"]
     reason: str
@@ -226,7 +148,7 @@ class Gate(Result):
 Metrics = dict[str, int | float | None]
 
 
-class Figures(Result, kw_only=True):
+class Figures(Result, frozen=True, kw_only=True):
     """Of one grader, or of several together, on a run or on a slice of it."""
 
     samples: Counts
@@ -248,8 +170,16 @@ class Figures(Result, kw_only=True):
     """This run minus the baseline, if one was named."""
     gate: Gate | None = None
 
+    @property
+    def by_grader(self) -> Mapping[str, "Figures"]:
+        """Each grader's figures. Those of an eval's lone grader are the eval's own."""
+        return self.graders or {MAIN: self}
 
-class TableRow(Result, kw_only=True):
+    def of_grader(self, name: str) -> "Figures":
+        return self.graders.get(name, self)
+
+
+class TableRow(Result, frozen=True, kw_only=True):
     """One cell of a table: a model with a variant."""
 
     name: str
@@ -263,8 +193,9 @@ class TableRow(Result, kw_only=True):
     """This cell minus the best, on the `n` samples that have a score in both."""
     n: int
     p_holm: float | None
+    """The p-value behind `clear`, adjusted for comparing all pairs."""
     clear: bool
-    """Whether it is worse than the best, after the correction for comparing all pairs."""
+    """Whether it is worse than the best, even with all that went ungraded in its favour."""
     rank: tuple[int, int] | None
     """The best and the worst place that the clear differences leave open."""
     cost_usd: float | None
@@ -276,7 +207,7 @@ class TableRow(Result, kw_only=True):
     stopped_early: bool
 
 
-class ModelTable(Result):
+class ModelTable(Result, frozen=True):
     runs: list[TableRow]
     """The best comes first."""
     best: str | None
@@ -285,7 +216,7 @@ class ModelTable(Result):
     notes: list[str]
 
 
-class Baseline(Result):
+class Baseline(Result, frozen=True):
     """The run that `--baseline` names, and how the `n` samples that both have changed."""
 
     run: str
@@ -295,9 +226,11 @@ class Baseline(Result):
     improved: int
     worsened: int
     worsened_ids: list[str]
+    notes: list[str] = []
+    """What has changed in the grading since then."""
 
 
-class Summary(Figures, kw_only=True):
+class Summary(Figures, frozen=True, kw_only=True):
     eval: str
     model: str
     judge: str | None
@@ -332,5 +265,5 @@ class Summary(Figures, kw_only=True):
         """
         if self.subsets:
             return all(part.complete for part in self.subsets.values())
-        no_verdict = any(each.samples.no_verdict for each in self.graders.values() or [self])
+        no_verdict = any(each.samples.no_verdict for each in self.by_grader.values())
         return self.stopped_early or (self.samples.whole and not no_verdict)

@@ -1,97 +1,130 @@
 """A run's `metrics`, under the names that OpenAI Evals and OpenCompass give them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
-from harness.analysis.figures import Figures, Metrics
-from harness.core.records import Grade
-from harness.graders.grader import CORRECT, Grader
+import numpy as np
+
+from harness.analysis.figures import Metrics
+from harness.graders.grader import CORRECT
 from harness.graders.matchers.bleu import corpus_bleu
 from harness.graders.tool_calls import unused_tools
-from harness.specs.graders import GraderSpec
 from harness.specs.tool_calls import ToolCallsSpec
+from harness.stats.intervals import Estimate, all_of, mean_of, pass_at
+from harness.stats.scores import Score, Scores, mean
+from harness.store.blocks import Entries
+from harness.store.table import Table
 
-_COUNTED = frozenset({"f1_score", "guess", "letter", "probabilities", "bleu_counts"})
+_BLEU_COUNTS = 10
+_TAGS_NAMED = 20
 
 
-class MetricSums:
-    def __init__(self, spec: GraderSpec | None, grader: Grader) -> None:
-        """Without a spec, the grader is the mean of several."""
-        self._type, self._grader = spec.type if spec else None, grader
-        self._choices = defaultdict[str | None, int](int, dict.fromkeys(grader.choices, 0))
-        self._seen: Counter[str] = Counter()
-        self._f1, self._bleu = 0.0, [0] * 10
-        self._unused: Sequence[str] = spec.only or () if isinstance(spec, ToolCallsSpec) else ()
-        """The tools under `only` that no sample so far has called or expected."""
+def metrics_of(table: Table, grader: str, score: Score | None) -> Metrics:
+    if table.spec.eval.metric_names == "opencompass":
+        return _of_opencompass(table, grader, score)
+    spec, choices = table.spec.eval.named_graders.get(grader), table.measures(grader, "choice")
+    if spec is None or spec.type == "judge":
+        counts = dict.fromkeys(table.graders.with_main[grader].choices, 0) | choices.counts()
+        by_choice: Metrics = {f"counts/{choice}": n for choice, n in counts.items() if n and choice}
+        return ({"score": score.value} if score else {}) | by_choice
+    details = table.measures(grader, "details")
+    metrics: Metrics = {"accuracy": _mean_over_graded(table, grader, choices.named(CORRECT))}
+    match spec.type:
+        case "fuzzy_match":
+            metrics["f1_score"] = _mean_over_graded(table, grader, details.named("f1_score"))
+        case "bleu":
+            metrics["sacrebleu_score"] = _corpus_bleu(table, table.measures(grader, "bleu"))
+        case "math":
+            metrics["unsure_count"] = choices.counts().get("unsure", 0)
+            metrics["guess_count"] = details.counts().get("guess", 0)
+        case "multiple_choice" if "no_letter" in details.counts():
+            metrics["counts/no_letter"] = details.counts()["no_letter"]
+    return metrics
 
-        self._samples = self._correct = 0.0
 
-    def add(self, grade: Grade, share: float = 1) -> None:
-        """`share` is one over the number of the sample's repeats that did not fail."""
-        self._samples += share * (grade.status != "failed")
-        self._correct += share * (grade.choice == CORRECT)
-        self._f1 += share * grade.details.get("f1_score", 0)
-        self._choices[grade.choice] += 1
-        if not _COUNTED.isdisjoint(grade.details):
-            self._add_details(grade.details)
-        if self._unused:
-            calls = [*grade.details.get("expected", ()), *grade.details.get("actual", ())]
-            self._unused = unused_tools(self._unused, (call["name"] for call in calls))
+def pass_rates(table: Table, grader: str) -> dict[str, Estimate]:
+    """pass@k and all@k, for each k that every sample has repeats for."""
+    scale, repeats = table.graders.with_main[grader].scale, table.repeats
+    if table.spec.repeats == 1 or not scale:
+        return {}
+    score = table.numbers(f"grader/{grader}/score")
+    has_score = ~np.isnan(score)
+    # One stored answer that is graded several times is still one attempt.
+    are_attempts = table.spec.stored_repeats or table.numbers("generated")[has_score].all()
+    if not (are_attempts and has_score.any() and np.isin(score[has_score], scale).all()):
+        return {}
+    attempts, passes = repeats.total(has_score), repeats.total(score > sum(scale) / 2)
+    scored = attempts > 0
+    base = table.spec.repeats + 1
+    kinds, kind_of = np.unique((passes * base + attempts)[scored].astype(int), return_inverse=True)
+    clusters = None if repeats.cluster is None else repeats.cluster[scored]
+    rates = {}
+    for k in range(1, int(attempts[scored].min()) + 1):
+        for name, chance in (("pass", pass_at), ("all", all_of)):
+            chances = np.array([chance(k, *divmod(kind, base)) for kind in kinds.tolist()])
+            found = mean(Scores.of(chances[kind_of], cluster=clusters))
+            rates[f"{name}@{k}"] = Estimate(found.value, found.interval)
+    return rates
 
-    def _add_details(self, details: Mapping[str, Any]) -> None:
-        self._seen["guessed"] += "guess" in details
-        self._seen["no_letter"] += details.get("letter", "") is None
-        self._seen["no_logprobs"] += details.get("probabilities") == {}
-        if counts := details.get("bleu_counts"):
-            self._bleu = [a + b for a, b in zip(self._bleu, counts, strict=True)]
 
-    def metrics(self, figures: Figures, opencompass: bool) -> Metrics:
-        metrics = self._of_opencompass(figures) if opencompass else self._of_openai_evals(figures)
-        if figures.agreement:
-            metrics["metascore"] = figures.agreement.accuracy
-        return metrics | {name: each.value for name, each in figures.repeated.items()}
+def grader_notes(table: Table, grader: str) -> Iterator[str]:
+    spec, measures = table.spec.eval.named_graders[grader], partial(table.measures, grader)
+    details = measures("details").counts()
+    undecided = table.undecided(grader)
+    if count := details.get("guess"):
+        yield f"Answers with no clear final value, graded by the rule's best guess: {count:,}."
+    if undecided and spec.type == "math":
+        yield f"The maths rule was unsure of {undecided:,} of the answers, and scored them 0."
+    elif undecided:
+        yield f"Samples with a part that has no verdict, and scores lowest: {undecided:,}."
+    if isinstance(spec, ToolCallsSpec) and (
+        unused := unused_tools(spec.only or (), measures("tools").names)
+    ):
+        tools = ", ".join(unused)
+        yield f"`only` lists {tools}, which no sample calls or expects. Check the spelling."
+    if count := details.get("no_logprobs"):
+        yield f"{count:,} verdicts had no usable logprobs and took their written score."
+    yield from _penalty_notes(table, grader)
 
-    def notes(self, undecided: int) -> Iterator[str]:
-        if count := self._seen["guessed"]:
-            yield f"Answers with no clear final value, graded by the rule's best guess: {count:,}."
-        if undecided and self._type == "math":
-            yield f"The maths rule was unsure of {undecided:,} of the answers, and scored them 0."
-        elif undecided and self._type:
-            yield f"Samples with a part that has no verdict, and scores lowest: {undecided:,}."
-        if self._unused:
-            tools = ", ".join(self._unused)
-            yield f"`only` lists {tools}, which no sample calls or expects. Check the spelling."
-        if count := self._seen["no_logprobs"]:
-            yield f"{count:,} verdicts had no usable logprobs and took their written score."
 
-    def _of_openai_evals(self, figures: Figures) -> Metrics:
-        if self._type in (None, "judge"):
-            score: Metrics = {"score": figures.score.value} if figures.score else {}
-            return score | {f"counts/{c}": n for c, n in self._choices.items() if n and c}
-        total = round(self._samples, 9)
-        metrics: Metrics = {"accuracy": round(self._correct, 9) / total if total else None}
-        match self._type:
-            case "fuzzy_match":
-                metrics["f1_score"] = round(self._f1, 9) / total if total else None
-            case "bleu":
-                metrics["sacrebleu_score"] = corpus_bleu(self._bleu) if total else None
-            case "math":
-                metrics["unsure_count"] = self._choices["unsure"]
-                metrics["guess_count"] = self._seen["guessed"]
-            case "multiple_choice" if self._seen["no_letter"]:
-                metrics["counts/no_letter"] = self._seen["no_letter"]
-        return metrics
+def _penalty_notes(table: Table, grader: str) -> Iterator[str]:
+    if tags := set(table.measures(grader, "penalty_tags").names):
+        tags -= set(table.measures(grader, "tags").names)
+    if tags:
+        named = ", ".join(sorted(tags)[:_TAGS_NAMED])
+        yield f"These tags have only penalties, so no points to earn and no score: {named}."
+    scale = table.graders[grader].scale
+    if scale and (table.numbers(f"grader/{grader}/score") < scale[0]).any():
+        unclipped = mean_of(table.scores(grader).scored().value)
+        if unclipped < scale[0]:
+            yield f"Penalties take the mean to {unclipped:.3f}. The score stops at {scale[0]:g}."
 
-    def _of_opencompass(self, figures: Figures) -> Metrics:
-        counts, score = figures.samples, figures.score
-        total = counts.graded + counts.invalid
-        share = self._grader.share(score.value) if score else None
-        correct = round((share or 0) * total)
-        return {
-            "accuracy": None if share is None else 100 * share,
-            "correct_count": correct,
-            "incorrect_count": counts.graded - correct,
-            "parse_error_count": counts.invalid,
-            "total": total,
-        }
+
+def _mean_over_graded(table: Table, grader: str, entries: Entries) -> float | None:
+    """An entry without a value counts as 1, and a record without an entry as 0."""
+    values = np.where(table.has_status("failed", grader), np.nan, 0)
+    values[entries.record] = entries.value if entries.values.shape[1] else 1
+    scored = table.repeats.scores(values).scored()
+    return mean_of(scored.value) if len(scored) else None
+
+
+def _corpus_bleu(table: Table, counts: Entries) -> float | None:
+    if not len(counts.record):
+        return None
+    by_place = (counts.named(str(place)) for place in range(_BLEU_COUNTS))
+    means = (table.repeats.average(each.value, each.record) for each in by_place)
+    return corpus_bleu([float(np.nansum(each)) for each in means])
+
+
+def _of_opencompass(table: Table, grader: str, score: Score | None) -> Metrics:
+    counts, share = table.counts(grader), table.graders.with_main[grader].share
+    scores = table.numbers(f"grader/{grader}/score")
+    scored = scores[~np.isnan(scores)]
+    correct = max(round(share(mean_of(scored)) * len(scored)), 0) if len(scored) else 0
+    return {
+        "accuracy": 100 * share(score.value) if score else None,
+        "correct_count": correct,
+        "incorrect_count": counts.graded - correct,
+        "parse_error_count": counts.invalid,
+        "total": counts.graded + counts.invalid,
+    }

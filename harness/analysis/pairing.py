@@ -1,144 +1,102 @@
-"""Matches the samples of two runs by their content."""
+"""Pairs an eval's samples with a baseline's. The check before a run and `compare` both use this."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from harness.analysis.slices import Slicer
-from harness.analysis.table import Content, ScoreTable
-from harness.core.identity import numbered, pair_up
-from harness.core.messages import is_chat
-from harness.core.records import Record
+from harness.core.arrays import Bools, Ints
+from harness.core.matching import UNMATCHED, match
+from harness.core.records import MAIN
+from harness.datasets.slices import slice_order
 from harness.errors import user_error
 from harness.graders.graders import Graders
-from harness.specs.answers import AnswerSpec
 from harness.specs.run import RunSpec
-from harness.specs.template import compile_template
-from harness.stats.intervals import Group
-from harness.store.run import Run
-
-Array = NDArray[Any]
-
-_ROUNDING = 1e-12
+from harness.stats.scores import Scores, subtract
+from harness.store.keys import FieldKeys, sample_keys
+from harness.store.run import StoredRun
 
 
-class Comparable(Protocol):
-    """A stored run, or one that is only planned."""
+class Candidate(NamedTuple):
+    """An eval that is stored, or only planned."""
 
-    path: Path
+    name: str
+    spec: RunSpec
+    graders: Graders
+    keys: FieldKeys
 
-    @property
-    def spec(self) -> RunSpec: ...
-
-    @property
-    def graders(self) -> Graders: ...
-
-    @property
-    def answers(self) -> AnswerSpec: ...
-
-    def records(self) -> Iterator[Record]: ...
+    @classmethod
+    def of(cls, run: StoredRun) -> "Candidate":
+        return cls(str(run.path), run.spec, run.graders, run.table.keys)
 
 
-class Changes(NamedTuple):
-    """One grader's paired scores."""
+def pair_samples(baseline: StoredRun, candidate: Candidate) -> Ints:
+    """For each of the baseline's samples, the candidate's or `UNMATCHED`. An edited one raises."""
+    old, new = sample_keys(baseline.table.keys, candidate.keys)
+    partners = match(old, new).same
+    only_old = np.flatnonzero(partners == UNMATCHED)
+    only_new = np.ones(new.size, dtype=bool)
+    only_new[partners[partners != UNMATCHED]] = False
+    if len(edited := only_old[np.isin(old.name[only_old], new.name[only_new])]):
+        cause = f"{baseline.path} and {candidate.name} ran on other data"
+        cause += f": sample {baseline.table.sample_ids(edited[:1])[0]!r} differs"
+        raise user_error(cause, "run both on the same samples")
+    return partners
 
-    rows: Array
-    """The baseline's rows that have a score in both runs."""
-    measured: Group
-    """The candidate's score minus the baseline's, for each of those."""
-    worst: Group
-    """The same over all samples, with all that went ungraded counting against the candidate."""
+
+def check_comparable(baseline: StoredRun, candidate: Candidate, grader: str | None) -> None:
+    """Raises unless both have this grader, or without one the same graders, on the same scales."""
+    both = f"{baseline.path} and {candidate.name}"
+    if grader is None and baseline.graders.keys() != candidate.graders.keys():
+        fix = "name one with --grader, or grade both alike: `harness regrade`"
+        raise user_error(f"{both} do not have the same graders", fix)
+    named = [name for name in baseline.graders.named if baseline.graders[name].scale]
+    are_alike = bool(baseline.answers.compared) == bool(candidate.spec.eval.answers.compared)
+    for name in [grader] if grader else [MAIN, *named]:
+        old, new = (
+            graders.with_main[own_name(graders, name)].scale
+            for graders in (baseline.graders, candidate.graders)
+        )
+        if old is None or old != new or not are_alike:
+            fix = "grade both with one judge that has scores: `harness regrade`"
+            raise user_error(f"{both} do not have scores on the same scale", fix)
+
+
+def own_name(graders: Graders, grader: str) -> str:
+    """An eval's lone grader stands for whichever grader it is compared with."""
+    return MAIN if grader == MAIN else graders.pick(grader)
 
 
 class Pairing:
-    def __init__(
-        self, baseline: Run, candidate: Run, graders: Sequence[str | None], by: str | None = None
-    ) -> None:
-        content, slicer = content_of(baseline, candidate), Slicer(by) if by else None
-        cluster_by = baseline.spec.eval.cluster or candidate.spec.eval.cluster
-        self.baseline = old = ScoreTable(baseline, graders, content, cluster_by, slicer)
-        self.candidate = new = ScoreTable(candidate, graders, content, cluster_by)
-        if slicer:
-            slicer.check()
-        # Without ids of their own, samples have their row numbers, which an edit shifts.
-        by_content = [(old.keys, new.keys)]
-        self.partners = pair_up(
-            (_id_hashes(old) ^ old.keys, _id_hashes(new) ^ new.keys), *by_content
-        )
-        """For each of the baseline's rows, the candidate's row, or -1."""
-        only_new = np.ones(len(new.keys), dtype=bool)
-        only_new[self.partners[self.partners >= 0]] = False
-        only_old = (self.partners < 0).nonzero()[0]
-        reused = np.isin(_id_hashes(old)[only_old], _id_hashes(new)[only_new])
-        if len(edited := only_old[reused]):
-            cause = f"{baseline.path} and {candidate.path} ran on other data"
-            cause += f": sample {old.ids(edited[:1].tolist())[0]!r} differs"
-            raise user_error(cause, "run both on the same samples")
-        self.size = len(old.keys) + int(only_new.sum())
-        """The samples that either run has."""
-        self._keys = numbered(old.keys)
-        self._unknown = max(old.unrun, new.unrun - len(only_old))
+    def __init__(self, baseline: StoredRun, candidate: StoredRun) -> None:
+        self.baseline, self.candidate = baseline, candidate
+        self.partners = pair_samples(baseline, Candidate.of(candidate))
+        paired = int((self.partners != UNMATCHED).sum())
+        self.size = len(self.partners) + len(candidate.table.repeats) - paired
+        """The samples that either run has a record of."""
 
-    def changes(self, grader: str | None, rows: Sequence[int] | None = None) -> Changes:
-        """Of all samples, or of those in these of the baseline's rows."""
-        old, new = self.baseline.scores[grader], self.candidate.scores[grader]
-        span = old.scale[1] - old.scale[0]
-        within = slice(None) if rows is None else np.asarray(rows)
-        partners, keys = self.partners[within], self._keys[within]
-        clusters = old.rows.clusters
-        units = np.asarray(clusters)[within] if clusters else keys
+    def graders(self, grader: str) -> Iterator[tuple[StoredRun, str]]:
+        """The baseline and then the candidate, each with its own name for the grader."""
+        return ((run, own_name(run.graders, grader)) for run in (self.baseline, self.candidate))
 
-        def group(values: Array, units: Array, keys: Array) -> Group:
-            reach = max(span, float(abs(values).max(initial=0)))
-            return Group(values, (-reach, reach), units, bool(clusters), keys)  # type: ignore[arg-type]
+    def difference(self, grader: str) -> Scores:
+        """The candidate minus the baseline. Its first rows are the baseline's samples."""
+        old, new = (run.table.scores(name) for run, name in self.graders(grader))
+        return subtract(new, old, self.partners)
 
-        # A partner of -1 picks the value that is appended for it.
-        change = np.append(new.rows.values, np.nan)[partners] - np.asarray(old.rows.values)[within]
-        change[abs(change) < _ROUNDING * span] = 0
-        both = ~np.isnan(change)
-        scored = np.arange(len(self.partners), dtype=np.int32)[within][both]
-        unknown = self._unknown if rows is None else 0
-        if both.all() and not (unknown or old.open_rows or new.open_rows):
-            return Changes(scored, measured := group(change, units, keys), measured)
-        worst = np.append(new.at(new.lows), new.scale[0])[partners]
-        worst -= np.asarray(old.at(old.highs))[within]
-        extra = np.arange(unknown)
-        padded = (
-            np.append(worst, [-span] * unknown),
-            np.append(units, extra),
-            np.append(keys, extra),
-        )
-        return Changes(scored, group(change[both], units[both], keys[both]), group(*padded))
-
-
-def _id_hashes(table: ScoreTable) -> Array:
-    return np.take(table.run.index.id_hashes, table.positions)
-
-
-def content_of(baseline: Comparable, candidate: Comparable) -> Content:
-    """What makes a sample the same one: its question and reference, not its prompt or answer."""
-    names, changeable = (
-        {"ideal", *(baseline.graders.main.reads & candidate.graders.main.reads)},
-        set(),
-    )
-    for run in (baseline, candidate):
-        answers, derive = run.answers, run.spec.eval.derive
-        names |= {"input", "turns", *answers.input_fields}
-        names.update(*(compile_template(source, "jinja").names for source in derive.values()))
-        changeable |= {"completion", "messages", *answers.inputs, *derive, *answers.built}
-        # A pairwise judge's other answer is the opponent, unless either could be the model's.
-        changeable.update(() if answers.inputs else answers.compared)
-        answered = next((record for record in run.records() if record.outputs), None)
-        changeable.update(*(out.fields for out in (answered.outputs.values() if answered else ())))
-    kept = sorted(names - changeable)
-
-    def content(fields: Mapping[str, Any]) -> list[object]:
-        # A logged conversation's input is partly the agent's work, so only its opening counts.
-        turns = fields.get("messages") if "input" not in kept and "id" not in fields else None
-        opening = next((t for t in turns if t["role"] == "user"), None) if is_chat(turns) else None
-        return [*map(fields.get, kept), None if "turns" in fields else opening]
-
-    return content
+    def slices(self, by: str) -> dict[str, Ints]:
+        """The baseline's samples in each. A failed repeat may lack a field that an app adds."""
+        table = self.baseline.table
+        repeats, field = table.repeats, table.field(by)
+        counts: Bools = ~table.has_status("failed")
+        counts |= (repeats.total(counts) == 0)[repeats.sample]
+        field, expected = field.where(counts[field.record]), repeats.total(counts)
+        slices = {}
+        for name in sorted(field.counts(), key=slice_order):
+            found = np.bincount(repeats.sample[field.named(name).record], minlength=len(repeats))
+            if len(mixed := np.flatnonzero((found > 0) & (found < expected))):
+                sample = table.sample_ids(mixed[:1])[0]
+                cause = f"`{by}` differs between the repeats of the sample {sample!r}"
+                raise user_error(cause, "compare by a field of the question")
+            slices[name] = np.flatnonzero(found)
+        return slices

@@ -2,12 +2,13 @@
 
 from harness.analysis.correct import correct
 from harness.analysis.correct_difference import Difference
-from harness.analysis.figures import Estimate, Result
 from harness.analysis.queue import Queue
+from harness.core.results import Result
+from harness.stats.intervals import Estimate
 from harness.store.labels import LabelSet
 
 
-class Progress(Result):
+class Progress(Result, frozen=True):
     """Counts are of a queue's entries."""
 
     labelled: int

@@ -15,13 +15,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from harness.analysis.pairing import Pairing
-from harness.analysis.table import ScoreTable
 from harness.core.records import Record
 from harness.errors import user_error
 from harness.store.label_pool import LabelPool, Stored
 from harness.store.labels import Drawn, Label, LabelSet, add_labels, random_rank
 from harness.store.questions import Item, Question
-from harness.store.run import Run
+from harness.store.run import StoredRun
 from harness.store.sheets import SEED
 
 GAP_COST = 9
@@ -83,7 +82,9 @@ class Queue:
     It holds the runs and their labels as they were. `refresh` reads the labels again.
     """
 
-    def __init__(self, run: Run, candidate: Run | None = None, grader: str | None = None) -> None:
+    def __init__(
+        self, run: StoredRun, candidate: StoredRun | None = None, grader: str | None = None
+    ) -> None:
         self.questions = [Question(each, grader) for each in (run, candidate) if each is not None]
         self.question = self.questions[0]
         if self.question.digest != self.questions[-1].digest:
@@ -104,10 +105,6 @@ class Queue:
     def answers(self) -> _Shuffled:
         """The entries of the first run alone."""
         return _Shuffled(self.question)
-
-    @cached_property
-    def table(self) -> ScoreTable:
-        return ScoreTable(self.question.run, [self.question.name])
 
     @property
     def pool(self) -> LabelPool:
@@ -206,21 +203,20 @@ class Queue:
     @cached_property
     def _changes(self) -> tuple[int, dict[Entry, float]]:
         old, new = self.questions
-        pairing = Pairing(old.run, new.run, [])
-        partners = {
-            position // old.run.spec.repeats: pairing.candidate.positions[partner]
-            for position, partner in zip(pairing.baseline.positions, pairing.partners, strict=True)
-            if partner >= 0
-        }
+        paired = Pairing(old.run, new.run).partners
+        old_rows, new_rows = (each.run.table.keys.row for each in (old, new))
+        partners = dict(
+            zip(old_rows[paired >= 0].tolist(), new_rows[paired[paired >= 0]].tolist(), strict=True)
+        )
 
         def key_and_score(question: Question, record: Record) -> tuple[str, float]:
-            score = question.grader.share(question.grade_of(record).score or 0)
+            score = question.grader.share(record.grade_by(question.name).score or 0)
             return Item(question, record).key, score
 
         theirs = {r.row: (at, *key_and_score(new, r)) for at, r in _representatives(new)}
         pairs, changed = 0, {}
         for position, record in _representatives(old):
-            if other := theirs.get(partners.get(record.row, -1) // new.run.spec.repeats):
+            if other := theirs.get(partners.get(record.row, -1)):
                 pairs += 1
                 key, score = key_and_score(old, record)
                 if key != other[1]:
@@ -255,12 +251,12 @@ def labelled_start(draw: Iterable[Reached], all_offered: bool = False) -> list[R
 def _representatives(question: Question) -> Iterator[tuple[int, Record]]:
     """One graded repeat stands for each sample. Stored ones may be sorted, so it is drawn."""
     spec = question.run.spec
-    graded = (r for r in question.run.records() if question.grade_of(r).status != "failed")
-    for _, tries in groupby(graded, attrgetter("row")):
+    graded = (r for r in question.run.records() if r.grade_by(question.name).status != "failed")
+    for _, repeats in groupby(graded, attrgetter("row")):
         if spec.stored_repeats:
-            record = min(tries, key=lambda each: _rank(each.id, f"repeat {each.repeat}"))
+            record = min(repeats, key=lambda each: _rank(each.id, f"repeat {each.repeat}"))
         else:
-            record = next(tries)
+            record = next(repeats)
         yield spec.position(record.row, record.repeat), record
 
 

@@ -4,18 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, Unpack
+
+from msgspec.structs import replace
 
 from harness.analysis import correct as correction
 from harness.analysis.agreement import EPSILON, MAX_LABEL_CELLS
 from harness.analysis.calibrate import calibrate
 from harness.analysis.correct import Correction
-from harness.analysis.metaeval import Judges, Measured
-from harness.analysis.metaeval import metaeval as measure
-from harness.analysis.slices import Slicer
 from harness.api.blocking import wait_for
+from harness.api.keywords import Data, MetaevalKeywords
 from harness.api.running import carry_out
 from harness.datasets.load import rows_of
+from harness.datasets.slices import check_slices
 from harness.errors import Problems, user_error
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.options import ModelLike, RunOptions
@@ -26,22 +27,14 @@ from harness.store.label_pool import labelled_rows
 from harness.store.label_uses import tie_to_answers
 from harness.store.labels import LabelSet
 from harness.store.manifest import LABELS, MANIFEST
-from harness.store.run import Run, RunLike
-
-_GATES = {"fail_under", "baseline", "margin", "fail_if_worse", "stop_early"}
-_NOT_FOR_METAEVAL = {"judge", "completions", *_GATES}
+from harness.store.run import RunLike, StoredRun
+from harness.workflows.metaeval import JudgeComparison, Metaeval
+from harness.workflows.metaeval import metaeval as measure
 
 
 def metaeval(
-    spec: SpecLike | Sequence[SpecLike], data: object, *models: ModelLike, **keywords: Any
-) -> dict[str, Any]:
-    """Has each model judge the labelled `data` by each spec. Returns what `--json` prints."""
-    return measured(spec, data, *models, **keywords).as_json()
-
-
-def measured(
     spec: SpecLike | Sequence[SpecLike],
-    data: object,
+    data: Data | None,
     *models: ModelLike,
     by: str | None = None,
     split: Literal["dev", "test"] | None = None,
@@ -49,13 +42,14 @@ def measured(
     grader: str | None = None,
     epsilon: float = EPSILON,
     show: int = 3,
-    **keywords: Any,
-) -> Measured | Judges:
+    **keywords: Unpack[MetaevalKeywords],
+) -> Metaeval | JudgeComparison:
+    """Has each model judge the labelled `data` by each spec. Several judges are compared."""
     if not 0 <= epsilon <= 1:
         raise user_error(f"epsilon is {epsilon}", "give a share from 0 to 1, such as 0.2")
     if split not in (None, "dev", "test"):
         raise user_error(f"the split is {split!r}", "give dev or test")
-    options = RunOptions.read(keywords, _NOT_FOR_METAEVAL)
+    options = RunOptions.read(keywords, MetaevalKeywords)
     resolver = Resolver(options.registry)
     evals = labelled_evals(resolver, spec, data, grader, cluster)
     judges: dict[str, ModelLike | None] = {resolver.model(model).name: model for model in models}
@@ -133,41 +127,40 @@ def _evals(
 def _check_samples(plan: EvalPlan, by: str | None) -> None:
     """Refuses, before anything is spent, what could not be reported afterwards."""
     if by:
-        Slicer(by).check_all(sample.fields for sample in plan.samples())
+        check_slices((sample.fields for sample in plan.samples()), by)
     annotators = {name for sample in plan.samples() for name in sample.fields.get("annotators", ())}
     if (samples := plan.size.samples) * len(annotators) > MAX_LABEL_CELLS:
         cause = f"{len(annotators):,} annotators over {samples:,} samples are too many to compare"
         raise user_error(cause, "give each sample's `annotators` as a list, without their names")
 
 
-def correct(run: RunLike, labels: object = None, **keywords: Any) -> dict[str, Any]:
-    """The score that people would have given. Returns what `--json` prints.
-
-    `labels` is a file or a list of labels on a random draw from the run; by default, the run's own.
-    `calibration` is a metaeval run of the same judge, to use in their place.
-    """
-    return corrected(run, labels, **keywords).as_json()
-
-
-def corrected(
+def correct(
     run: RunLike,
-    labels: object = None,
+    labels: Data | None = None,
     *,
     calibration: RunLike | None = None,
     width: float | None = None,
     grader: str | None = None,
 ) -> Correction:
+    """The score that people would have given.
+
+    `labels` is a file or a list of labels on a random draw from the run; by default, the run's own.
+    `calibration` is a metaeval run of the same judge, to use in their place.
+    """
     if labels is not None and calibration:
         cause = "there are both labels and a calibration"
         raise user_error(cause, "keep the labels: they assume less")
     if width is not None and not 0 < width < float("inf"):
         raise user_error(f"the width is {width}", "give a number above 0, such as 0.1")
     if calibration:
-        return calibrate(Run(run), Run(calibration), grader)
-    given = LabelSet(Run(run), None if labels is None else dataset_of(labels), grader)
+        return calibrate(StoredRun(run).only_eval, StoredRun(calibration), grader)
+    given = LabelSet(
+        StoredRun(run).only_eval, None if labels is None else dataset_of(labels), grader
+    )
     tie_to_answers(given)
     result = correction.correct(given, width)
     if not given.own and result.corrected:
         which = f" in {labels}" if isinstance(labels, str | Path) else ""
-        result.notes.insert(0, f"The labels{which} are taken as a random draw from the run.")
+        note = f"The labels{which} are taken as a random draw from the run."
+        return replace(result, notes=[note, *result.notes])
     return result

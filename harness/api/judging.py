@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from harness.analysis.probe import Probes, passing_choices, probe_results
-from harness.analysis.tricks import probe_rows
 from harness.api.blocking import wait_for
+from harness.api.keywords import Data, PathName, ProbeKeywords
 from harness.api.running import carry_out
 from harness.core.messages import Prompt
 from harness.core.records import Grade
@@ -16,11 +15,13 @@ from harness.datasets.load import read_samples
 from harness.errors import Problems, user_error
 from harness.graders.build import build_grader
 from harness.models.pool import ModelPool
-from harness.runs.options import WHAT_IS_RUN, CacheMode, ModelLike, RunOptions
+from harness.runs.options import CacheMode, ModelLike, RunOptions
 from harness.runs.plan import Plan, plan_eval
 from harness.runs.resolve import Resolver, SpecLike, dataset_of
 from harness.runs.trial import Case, Trial, Tried
 from harness.specs.eval import EvalSpec
+from harness.workflows.probe import Probes, passing_choices, probe_results
+from harness.workflows.tricks import probe_rows
 
 PROBED_SAMPLES = 50
 
@@ -30,7 +31,7 @@ async def ajudge(
     model: ModelLike,
     /,
     *,
-    registry: str | Path | Sequence[str | Path] = (),
+    registry: PathName | Sequence[PathName] = (),
     cache: CacheMode = "judge",
     **case: Any,
 ) -> Grade:
@@ -40,9 +41,17 @@ async def ajudge(
     return (await trial.run(ModelPool(cache=cache, functions=resolver.functions))).cases[0].grade
 
 
-def judge(spec: SpecLike, model: ModelLike, /, **case: Any) -> Grade:
+def judge(
+    spec: SpecLike,
+    model: ModelLike,
+    /,
+    *,
+    registry: PathName | Sequence[PathName] = (),
+    cache: CacheMode = "judge",
+    **case: Any,
+) -> Grade:
     """Grades one case, given as keywords, by a named judge or a dict of a judge's keys."""
-    return wait_for(ajudge(spec, model, **case))
+    return wait_for(ajudge(spec, model, registry=registry, cache=cache, **case))
 
 
 def try_judge(
@@ -68,22 +77,18 @@ def _trial(spec: str, model: str, case: Case, registry: Sequence[Path]) -> Trial
     )
 
 
-def probe(spec: SpecLike, data: object, model: ModelLike, **keywords: Any) -> dict[str, Any]:
-    """Tests a judge for biases and for being fooled, on the first `limit` samples."""
-    return probed(spec, data, model, **keywords).as_json()
-
-
-def probed(
+def probe(
     spec: SpecLike,
-    data: object,
+    data: Data,
     model: ModelLike,
     *,
     limit: int = PROBED_SAMPLES,
     passing: Sequence[str] = (),
-    **keywords: Any,
+    **keywords: Unpack[ProbeKeywords],
 ) -> Probes:
+    """Tests a judge for biases and for being fooled, on the first `limit` samples."""
     # A cached reply is no repeat, so it would make any judge look steady.
-    options = RunOptions.read(keywords, {*WHAT_IS_RUN, "by", "fail_under"}).but(cache="off")
+    options = RunOptions.read(keywords, ProbeKeywords).but(cache="off")
     resolver = Resolver(options.registry)
     judge = resolver.judge(spec).but(model=resolver.model(model))
     eval = EvalSpec(name=f"probe-{judge.spec.name or 'judge'}", grader=judge)

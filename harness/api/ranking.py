@@ -4,54 +4,78 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Literal, Unpack, overload
 
-from harness.analysis.battle_file import read_battles
-from harness.analysis.ranking import Ranking, ranking_of, rate
+from msgspec.structs import replace
+
 from harness.api.blocking import wait_for
+from harness.api.keywords import Data, RankKeywords
 from harness.api.running import carry_out
 from harness.errors import user_error
-from harness.runs.battles import plan_battles
 from harness.runs.folder import RUNS
-from harness.runs.options import WHAT_IS_RUN, RunOptions
+from harness.runs.options import RunOptions
 from harness.runs.preview import Preview, preview
 from harness.runs.resolve import Resolver, SpecLike, dataset_of
 from harness.scale.engine import price_share
 from harness.store.label_uses import tie_to_answers
 from harness.store.labels import LabelSet
 from harness.store.manifest import MANIFEST
-from harness.store.run import Run, RunLike
+from harness.store.run import RunLike, StoredRun
+from harness.workflows.battle_file import read_battles
+from harness.workflows.battles import plan_battles
+from harness.workflows.ranking import Ranking, ranking_of, rate
 
 _USAGE = "harness rank SPEC RUN RUN… --judge MODEL, or harness rank --battles FILE"
+
+
+@overload
+def rank(
+    spec: SpecLike | None = None,
+    runs: RunLike | Iterable[RunLike] = (),
+    *more: RunLike,
+    battles: Data | None = None,
+    labels: Data | None = None,
+    cluster: str | None = None,
+    length_control: bool = False,
+    fresh: bool = False,
+    dry_run: Literal[False] = False,
+    **keywords: Unpack[RankKeywords],
+) -> Ranking: ...
+
+
+@overload
+def rank(
+    spec: SpecLike | None = None,
+    runs: RunLike | Iterable[RunLike] = (),
+    *more: RunLike,
+    battles: Data | None = None,
+    labels: Data | None = None,
+    cluster: str | None = None,
+    length_control: bool = False,
+    fresh: bool = False,
+    dry_run: Literal[True],
+    **keywords: Unpack[RankKeywords],
+) -> Preview: ...
 
 
 def rank(
     spec: SpecLike | None = None,
     runs: RunLike | Iterable[RunLike] = (),
     *more: RunLike,
-    **keywords: Any,
-) -> dict[str, Any]:
-    """Judges the answers of `runs` in pairs and rates their models, or rates `battles`.
-
-    `battles` is a file, rows, or an earlier ranking's run.
-    """
-    named = [runs] if isinstance(runs, str | PathLike) else runs
-    return ranked(spec, [*named, *more], **keywords).as_json()
-
-
-def ranked(
-    spec: SpecLike | None = None,
-    runs: Sequence[RunLike] = (),
-    *,
-    battles: object = None,
-    labels: object = None,
+    battles: Data | None = None,
+    labels: Data | None = None,
     cluster: str | None = None,
     length_control: bool = False,
     fresh: bool = False,
     dry_run: bool = False,
-    **keywords: Any,
+    **keywords: Unpack[RankKeywords],
 ) -> Ranking | Preview:
-    options = RunOptions.read(keywords, {*WHAT_IS_RUN, "by", "fail_under"} - {"judge", "limit"})
+    """Judges the answers of `runs` in pairs and rates their models, or rates `battles`.
+
+    `battles` is a file, rows, or an earlier ranking's run.
+    """
+    runs = [runs, *more] if isinstance(runs, str | PathLike) else [*runs, *more]
+    options = RunOptions.read(keywords, RankKeywords)
     is_stored = isinstance(battles, str | PathLike) and Path(battles, MANIFEST).is_file()
     if cluster and (battles is None or is_stored):
         raise user_error("--cluster names a column of a file of battles", "leave it out")
@@ -66,7 +90,7 @@ def ranked(
         raise user_error("these battles are judged already, so no judge or run applies", _USAGE)
     source = fspath(battles) if isinstance(battles, PathLike) else battles
     if is_stored:
-        run, given = Run(str(source)), None
+        run, given = StoredRun(str(source)), None
         if labels is not None:
             tie_to_answers(given := LabelSet(run.parts[0], dataset_of(labels)))
         return ranking_of(run, length_control, given)
@@ -88,7 +112,7 @@ async def _judged(
     if isinstance(spec, str | PathLike) and Path(spec, MANIFEST).is_file():
         fix = "name a judge first, such as `pairwise`; name an earlier ranking with --battles"
         raise user_error("this is a run, not a judge", fix, fspath(spec))
-    runs = [Run(path) for path in named]
+    runs = [StoredRun(path) for path in named]
     plan, battles = plan_battles(Resolver(options.registry), spec, runs, options)
     if not fresh:
         paths = [run.path for run in runs] + ([options.out] if options.out else [])
@@ -97,5 +121,4 @@ async def _judged(
         battles.only_new = True
         return await preview(plan, partial(price_share, batch=options.batch))
     ranking = ranking_of(await carry_out(plan, options), length_control)
-    ranking.notes += battles.remarks
-    return ranking
+    return replace(ranking, notes=[*ranking.notes, *battles.remarks])

@@ -5,15 +5,17 @@ import re
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Literal, NamedTuple, TextIO
 
-from harness.analysis.decided import decided
-from harness.analysis.summary import summarise
 from harness.errors import nearest, user_error
+from harness.reports.run import Run
 from harness.store.log import replacing, write_error
 from harness.store.manifest import JOURNAL, LABELS, MANIFEST, RECORDS
-from harness.store.run import Run, RunLike
+from harness.store.run import RunLike
+
+FormatName = Literal["html", "md", "csv", "junit", "openai-evals"]
 
 
 class _Format(NamedTuple):
@@ -23,7 +25,7 @@ class _Format(NamedTuple):
     """How every report in this format begins."""
 
 
-_FORMATS = {
+_FORMATS: dict[FormatName, _Format] = {
     "html": _Format("viewer.export:write_html", (".html",), rb"(?is)<!doctype html>.*Eval report"),
     "md": _Format("reports.markdown:write_markdown", (".md", ".txt", ""), rb"(?s)### .*\| score "),
     "csv": _Format(
@@ -35,7 +37,10 @@ _FORMATS = {
 
 
 def report(
-    run: RunLike, file: str | Path | None = None, format: str | None = None, by: str | None = None
+    run: RunLike,
+    file: str | PathLike[str] | None = None,
+    format: FormatName | None = None,
+    by: str | None = None,
 ) -> None:
     """Writes a run to a file, or to standard output. The format defaults to the file's ending."""
     stored, path = Run(run), Path(file) if file else None
@@ -45,12 +50,7 @@ def report(
         raise user_error(f"no format is named {format!r}", fix)
     if by and format not in ("html", "md"):
         raise user_error(f"a {format} report has no slices", "leave out --by, or use html or md")
-    if format == "md" and (summary := decided(stored)) and by in (None, summary.by):
-        stored.figures = summary
-    elif by:
-        stored.figures = summarise(stored, by)
-        for name, member in stored.members.items():
-            member.figures = stored.figures.subsets[name]
+    stored = stored.sliced(by) if by else stored
     module, _, name = _FORMATS[format].writer.partition(":")
     write: Callable[[Run, TextIO], None] = getattr(import_module(f"harness.{module}"), name)
     if path is None:
@@ -69,7 +69,7 @@ def report(
         raise write_error(error, path) from None
 
 
-def _format_of(path: Path | None) -> str:
+def _format_of(path: Path | None) -> FormatName:
     ending = path.suffix.lower() if path else ""
     for name, each in _FORMATS.items():
         if ending in each.endings:

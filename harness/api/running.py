@@ -1,19 +1,21 @@
-"""Run, resume, regrade and merge. The keywords are those of `RunOptions`."""
+"""Run, resume, regrade and merge."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from harness.analysis.slices import Slicer
-from harness.analysis.summary import summarise
+from harness.analysis.decision import last_decision, store_decision
 from harness.api.blocking import wait_for
+from harness.api.keywords import PathName, RegradeKeywords, ResumeKeywords, RunKeywords
+from harness.datasets.slices import check_slices
 from harness.errors import Problems, user_error
 from harness.reports.progress import Progress
-from harness.runs.decision import Decision
+from harness.reports.run import Run
 from harness.runs.execute import execute
-from harness.runs.options import WHAT_IS_RUN, ModelLike, RunOptions
+from harness.runs.gating import Gating
+from harness.runs.options import ModelLike, RunOptions
 from harness.runs.plan import Plan, plan_resume, plan_run
 from harness.runs.preview import Preview, preview
 from harness.runs.regrade import plan_regrade
@@ -22,13 +24,15 @@ from harness.runs.trust import stored_registries
 from harness.scale.engine import ScalingEngine, price_share
 from harness.scale.merge import merge_runs
 from harness.store.manifest import MANIFEST
-from harness.store.run import Run, RunLike
+from harness.store.run import RunLike, StoredRun
 from harness.tuning import TUNING
 
 Models = ModelLike | Sequence[ModelLike] | None
 
 
-def run(eval: EvalLike, model: Models = None, *more: ModelLike, **keywords: Any) -> Run:
+def run(
+    eval: EvalLike, model: Models = None, *more: ModelLike, **keywords: Unpack[RunKeywords]
+) -> Run:
     """Runs an eval, a set, or a judge over `data`. Several models make a table.
 
     It also works in a notebook.
@@ -36,33 +40,30 @@ def run(eval: EvalLike, model: Models = None, *more: ModelLike, **keywords: Any)
     return wait_for(carry_out(*_planned(eval, model, more, keywords)))
 
 
-async def arun(eval: EvalLike, model: Models = None, *more: ModelLike, **keywords: Any) -> Run:
+async def arun(
+    eval: EvalLike, model: Models = None, *more: ModelLike, **keywords: Unpack[RunKeywords]
+) -> Run:
     """As `run`, for asynchronous code."""
     return await carry_out(*_planned(eval, model, more, keywords))
 
 
 def dry_run(
-    eval: EvalLike, model: Models = None, *more: ModelLike, **keywords: Any
-) -> dict[str, Any]:
+    eval: EvalLike, model: Models = None, *more: ModelLike, **keywords: Unpack[RunKeywords]
+) -> Preview:
     """The first prompts, and ranges for the number of calls and the cost. Makes no call."""
-    return previewed(eval, model, *more, **keywords).as_json()
-
-
-def previewed(eval: EvalLike, model: Models = None, *more: ModelLike, **keywords: Any) -> Preview:
     plan, options = _planned(eval, model, more, keywords)
-    Decision(plan, options)  # Raises what the run would raise.
+    Gating(plan, options)  # Raises what the run would raise.
     return wait_for(preview(plan, partial(price_share, batch=options.batch)))
 
 
-def resume(run: RunLike, **keywords: Any) -> Run:
+def resume(run: RunLike, **keywords: Unpack[ResumeKeywords]) -> Run:
     """Finishes a run, and asks again for the samples that failed."""
     if Path(run, TUNING).is_file():
         fix = f"run the same `harness tune` command with --out {Path(run)}"
         raise user_error("this folder holds a tuning, not a run", fix, Path(run))
-    stored = Run(run)
-    options = RunOptions.read(keywords, without={*WHAT_IS_RUN, "out"})
-    plan = plan_resume(stored, Resolver(options.registry), options)
-    return wait_for(carry_out(plan, options.but(out=stored.path), resuming=True))
+    options = RunOptions.read(keywords, ResumeKeywords)
+    plan = plan_resume(StoredRun(run), Resolver(options.registry), options)
+    return wait_for(carry_out(plan, options.but(out=Path(run)), resuming=True))
 
 
 def regrade(
@@ -71,13 +72,13 @@ def regrade(
     spec: SpecLike | None = None,
     grader: str | None = None,
     graders: Mapping[str, Any] | None = None,
-    **keywords: Any,
+    **keywords: Unpack[RegradeKeywords],
 ) -> Run:
     """Grades a run's answers again, as a new run.
 
     It may take another `judge` model or judge `spec`, or other `graders` in place of the eval's.
     """
-    stored, options = Run(run), RunOptions.read(keywords, without=WHAT_IS_RUN - {"judge"})
+    stored, options = StoredRun(run), RunOptions.read(keywords, RegradeKeywords)
     resolver = Resolver(options.registry or stored_registries(stored))
     judge = resolver.judge(spec).spec if spec else None
     given = resolver.eval({"graders": graders}).graders if graders else {}
@@ -86,33 +87,36 @@ def regrade(
 
 
 def merge(
-    runs: Iterable[RunLike], *, out: str | Path | None = None, allow_code_change: bool = False
+    runs: Iterable[RunLike], *, out: PathName | None = None, allow_code_change: bool = False
 ) -> Run:
     """Joins the shards of a run, with their labels, into a new run."""
-    shards = [Run(path) for path in ([runs] if isinstance(runs, str | PathLike) else runs)]
+    shards = [StoredRun(path) for path in ([runs] if isinstance(runs, str | PathLike) else runs)]
     return Run(merge_runs(shards, Path(out) if out else None, allow_code_change))
 
 
 async def carry_out(plan: Plan, options: RunOptions, resuming: bool = False) -> Run:
     """The stored run. Its summary has the slices and the gate that the options ask for."""
-    decision = Decision(plan, options)
+    gating = Gating(plan, options)
     for each in plan.evals if options.by else ():
         has_app = any(role == "model" and model.provider == "py" for role, model in each.models())
-        Slicer(str(options.by)).check_all((sample.fields for sample in each.samples()), has_app)
+        check_slices((sample.fields for sample in each.samples()), str(options.by), has_app)
     if options.out and (options.out / MANIFEST).exists():
         with (problems := Problems()).collect(str(options.out / MANIFEST)):
-            options = options.over(Run(options.out).manifest.options)
+            options = options.over(StoredRun(options.out).manifest.options)
         problems.raise_any()
     engine = ScalingEngine(plan, options, Progress(options.progress))
-    done = await execute(engine, resuming, decision.stop_rule())
-    if options.by:
-        done.figures = summarise(done, options.by)
-    decision.apply(done)
+    stored = await execute(engine, resuming, gating.stop_rule())
+    if not (gating.decides or options.by):
+        return Run(stored)
+    decision = gating.decision(stored) if gating.decides else last_decision(stored)
+    done = Run(stored, decision := decision.sliced_by(options.by))
+    if done.figures:  # This raises for a field that no app has returned, before it is stored.
+        store_decision(done, decision)
     return done
 
 
 def _planned(
-    eval: EvalLike, model: Models, more: Sequence[ModelLike], keywords: dict[str, Any]
+    eval: EvalLike, model: Models, more: Sequence[ModelLike], keywords: RunKeywords
 ) -> tuple[Plan, RunOptions]:
     options = RunOptions.read(keywords)
     resolver = Resolver(options.registry)

@@ -5,17 +5,19 @@ import shutil
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Literal, Unpack, overload
 
-from harness.analysis.tuning import Rows, Tuning, changes, measure
+from msgspec.structs import replace
+
 from harness.api.auditing import labelled_evals
 from harness.api.blocking import wait_for
+from harness.api.keywords import Data, PathName, TuneKeywords
 from harness.core.identity import digest
 from harness.errors import user_error
 from harness.registry.registry import Registry
 from harness.reports.tuning import file_comments
 from harness.runs.folder import new_folder, slug
-from harness.runs.options import KEPT, ModelLike, RunOptions
+from harness.runs.options import ModelLike, RunOptions
 from harness.runs.plan import Plan, plan_eval
 from harness.runs.preview import Preview
 from harness.runs.resolve import Resolver, SpecLike
@@ -28,36 +30,64 @@ from harness.tuning.halves import Halves, split
 from harness.tuning.judge_file import check_new, free_name, judge_yaml, write_new
 from harness.tuning.search import Search
 from harness.tuning.steps import Plans, Steps, Stopped
+from harness.workflows.tuning import Rows, Tuning, changes, measured
 
 EXAMPLES, ROUNDS = 4, 8
 MAX_EXAMPLES, MAX_ROUNDS = 50, 1000
 _COPY = "judge.yaml"
-_OPTIONS = {*KEPT, "registry", "limit", "out", "progress", "allow_code_change"}
+
+
+@overload
+def tune(
+    spec: SpecLike,
+    data: Data,
+    model: ModelLike | None = None,
+    *,
+    output: PathName | None = None,
+    writer: ModelLike | None = None,
+    examples: int = EXAMPLES,
+    rounds: int = ROUNDS,
+    cluster: str | None = None,
+    grader: str | None = None,
+    dry_run: Literal[False] = False,
+    **keywords: Unpack[TuneKeywords],
+) -> Tuning: ...
+
+
+@overload
+def tune(
+    spec: SpecLike,
+    data: Data,
+    model: ModelLike | None = None,
+    *,
+    output: PathName | None = None,
+    writer: ModelLike | None = None,
+    examples: int = EXAMPLES,
+    rounds: int = ROUNDS,
+    cluster: str | None = None,
+    grader: str | None = None,
+    dry_run: Literal[True],
+    **keywords: Unpack[TuneKeywords],
+) -> Preview: ...
 
 
 def tune(
-    spec: SpecLike, data: object, model: ModelLike | None = None, **keywords: Any
-) -> dict[str, Any]:
-    """Writes a better judge to `output`, if it finds one. Returns what `--json` prints."""
-    return tuned(spec, data, model, **keywords).as_json()
-
-
-def tuned(
     spec: SpecLike,
-    data: object,
+    data: Data,
     model: ModelLike | None = None,
     *,
-    output: str | Path | None = None,
+    output: PathName | None = None,
     writer: ModelLike | None = None,
     examples: int = EXAMPLES,
     rounds: int = ROUNDS,
     cluster: str | None = None,
     grader: str | None = None,
     dry_run: bool = False,
-    **keywords: Any,
+    **keywords: Unpack[TuneKeywords],
 ) -> Tuning | Preview:
+    """Writes a better judge to `output`, if it finds one."""
     _check_effort(examples, rounds, writer)
-    options = RunOptions.read(keywords, keywords.keys() - _OPTIONS)
+    options = RunOptions.read(keywords, TuneKeywords)
     file = Path(output).expanduser() if output else None
     if file:
         check_new(file, options.out and options.out / _COPY)
@@ -83,11 +113,12 @@ def tuned(
         "the search": digest(examples, rewriter and (rewriter.name, rounds)),
     }
     again = f"run the same `harness tune` command with --out {shlex.quote(str(out))}"
+    search, notes = Search(steps, halves.choosing), []
     with steps.opened(identity):
         try:
-            found = _search_and_measure(result, steps, halves, examples, rewriter, rounds)
+            result, found = _search_and_measure(result, search, halves, examples, rewriter, rounds)
         except Stopped as reason:
-            result.notes.append(f"Stopped, since {reason}. To go on, {again}")
+            notes.append(f"Stopped, since {reason}. To go on, {again}")
         except BaseException:
             if steps.holds_work():
                 steps.note(f"What is done is kept. To finish, {again}")
@@ -95,15 +126,13 @@ def tuned(
                 shutil.rmtree(out)
             raise
         else:
-            result.complete = not steps.failed
+            result = replace(result, complete=not steps.failed)
             if steps.failed:
-                result.notes.append(
-                    f"Verdicts that failed: {steps.failed:,}. To retry them, {again}"
-                )
+                notes.append(f"Verdicts that failed: {steps.failed:,}. To retry them, {again}")
             if result.improved:
-                _write(result, found.but(rubric=original.rubric), file, resolver)
-    result.usage = steps.usage
-    return result
+                result = _written(result, found.but(rubric=original.rubric), file, resolver)
+    notes = [*search.notes, *notes, *result.notes]
+    return replace(result, attempts=search.attempts, usage=steps.usage, notes=notes)
 
 
 def _check_effort(examples: int, rounds: int, writer: ModelLike | None) -> None:
@@ -133,17 +162,16 @@ def _only_judge(evals: Mapping[str, EvalSpec], has_model: bool) -> tuple[EvalSpe
 
 def _search_and_measure(
     result: Tuning,
-    steps: Steps,
+    search: Search,
     halves: Halves,
     examples: int,
     writer: ModelSpec | None,
     rounds: int,
-) -> JudgeSpec:
-    """Fills in the result as it goes, and returns the judge that `after` is of."""
+) -> tuple[Tuning, JudgeSpec]:
+    """Also returns the judge that the result's `after` is of."""
+    steps = search.steps
     if writer:
         steps.check_writer(writer)
-    search = Search(steps, halves.choosing)
-    result.attempts, result.notes = search.attempts, search.notes
     search.try_threshold()
     search.try_examples(examples)
     if writer:
@@ -153,13 +181,17 @@ def _search_and_measure(
     original, chosen = steps.plans.grader.spec, search.chosen()
     before = steps.judge("the original, on unseen rows", original, halves.measuring)
     after = chosen and steps.judge("the tuned judge, on unseen rows", chosen, halves.measuring)
-    result.changes = list(changes(original, chosen or original))
-    measure(result, before, after or before)
-    return chosen or original
+    result = replace(result, changes=list(changes(original, chosen or original)))
+    return measured(result, before, after or before), chosen or original
 
 
-def _write(result: Tuning, spec: JudgeSpec, file: Path, resolver: Resolver) -> None:
-    result.name, result.output = free_name(file, resolver.registry), str(file)
-    write_new(file, judge_yaml(result.name, spec, file_comments(result)), Path(result.run) / _COPY)
-    if result.name not in Registry(resolver.registry.paths).entries("modelgraded"):
-        result.notes.append("To use it by that name, move the file into registry/modelgraded/.")
+def _written(result: Tuning, spec: JudgeSpec, file: Path, resolver: Resolver) -> Tuning:
+    name = free_name(file, resolver.registry)
+    write_new(file, judge_yaml(name, spec, file_comments(result)), Path(result.run) / _COPY)
+    is_registered = name in Registry(resolver.registry.paths).entries("modelgraded")
+    notes = (
+        []
+        if is_registered
+        else ["To use it by that name, move the file into registry/modelgraded/."]
+    )
+    return replace(result, name=name, output=str(file), notes=notes)

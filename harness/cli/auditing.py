@@ -48,6 +48,7 @@ def metaeval(
     registry: options.Registries = None,
     out: options.Out = None,
     limit: options.Limit = None,
+    sample: options.Sample = None,
     repeats: options.Repeats = 1,
     concurrency: options.Concurrency = None,
     cache: options.Cache = None,
@@ -56,10 +57,10 @@ def metaeval(
 ) -> None:
     """Measure judges against a file of human labels."""
     flags = options.given(locals(), "spec", "data", "models", "show_count")
-    from harness.api.auditing import measured
+    from harness.api.auditing import metaeval
     from harness.reports.metaeval import metaeval_text
 
-    result = measured(spec, data, *models or (), show=show_count, **flags)
+    result = metaeval(spec, data, *models or (), show=show_count, **flags)
     show(result, as_json, metaeval_text)
     exit_with(result.complete)
 
@@ -83,9 +84,9 @@ def correct(
 ) -> None:
     """Correct a run's score with human labels."""
     flags = options.given(locals())
-    from harness.api.auditing import corrected
+    from harness.api.auditing import correct
     from harness.reports.correction import correction_text
 
-    result = corrected(**flags)
+    result = correct(**flags)
     show(result, as_json, correction_text)
     sys.exit(Exit.DONE if result.corrected else Exit.ERROR)

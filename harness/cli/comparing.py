@@ -29,10 +29,10 @@ def compare(
 ) -> None:
     """Compare runs on the same samples, and gate a build."""
     flags = options.given(locals(), "runs")
-    from harness.api.comparing import compared, comparisons
+    from harness.api.comparing import compare, comparisons
     from harness.reports.comparison import comparison_text
 
-    result = compared(*runs, **flags)
+    result = compare(*runs, **flags)
     show(result, as_json, comparison_text)
     if labels and comparisons(result)[0].corrected is None:
         sys.exit(Exit.ERROR)

@@ -89,9 +89,9 @@ def probe(
 ) -> None:
     """Test a judge for biases and for being fooled."""
     flags = options.given(locals())
-    from harness.api.judging import probed
+    from harness.api.judging import probe
     from harness.reports.judging import probe_text
 
-    result = probed(**flags)
+    result = probe(**flags)
     show(result, as_json, probe_text)
     exit_with(result.complete)

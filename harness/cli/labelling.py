@@ -25,7 +25,7 @@ def labels(
 ) -> None:
     """Write a blind sheet for people to label."""
     flags = options.given(locals())
-    from harness.api.labelling import sheet
+    from harness.api.labelling import labels
     from harness.reports.sheet import sheet_text
 
-    show(sheet(**flags), as_json, sheet_text)
+    show(labels(**flags), as_json, sheet_text)

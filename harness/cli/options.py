@@ -18,6 +18,10 @@ Out = Annotated[
     Option("--out", metavar="DIR", help="The run's folder. If it holds this run, continue it."),
 ]
 Limit = Annotated[int | None, Option("--limit", metavar="N", min=1, help="The first N samples.")]
+Sample = Annotated[
+    int | None,
+    Option("--sample", metavar="N", min=1, help="N samples at random, the same in every run."),
+]
 Repeats = Annotated[int, Option("--repeats", metavar="N", min=1, help="Run each sample N times.")]
 Concurrency = Annotated[
     int | None,

@@ -57,13 +57,13 @@ def rank(
     as_json: options.Json = False,
 ) -> None:
     """Rate models from pairwise battles."""
-    flags = options.given(locals())
-    from harness.api.ranking import ranked
+    flags = options.given(locals(), "spec", "runs")
+    from harness.api.ranking import rank
     from harness.reports.judging import preview_text
     from harness.reports.ranking import ranking_text
     from harness.runs.preview import Preview
 
-    result = ranked(**flags)
+    result = rank(spec, runs or (), **flags)
     if isinstance(result, Preview):
         show(result, as_json, preview_text)
     else:

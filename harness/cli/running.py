@@ -1,7 +1,7 @@
 """`run`, `resume`, `regrade` and `merge`. Each hands its flags on, under their own names."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 from typer import Argument, Option
 
@@ -9,7 +9,7 @@ from harness.cli import options
 from harness.cli.output import exit_with, note, show
 
 if TYPE_CHECKING:
-    from harness.store.run import Run
+    from harness.reports.run import Run
 
 FailUnder = Annotated[
     list[str] | None,
@@ -51,8 +51,13 @@ def run(
     completions: Annotated[
         Path | None, Option(metavar="FILE", help="Stored answers to grade, joined by id.")
     ] = None,
+    answers: Annotated[
+        Literal["stored", "new"] | None,
+        Option(help="Where rows bring answers: grade those, or have MODEL answer anyway."),
+    ] = None,
     out: options.Out = None,
     limit: options.Limit = None,
+    sample: options.Sample = None,
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Every Nth sample, for `harness merge` to join.")
     ] = None,
@@ -78,9 +83,9 @@ def run(
     from harness.reports.judging import preview_text
 
     if dry_run:
-        show(running.previewed(**flags), as_json, preview_text)
+        show(running.dry_run(**flags), as_json, preview_text)
     else:
-        finish(running.run(**flags), as_json)
+        finish(running.run(**flags), as_json, flags)
 
 
 def resume(
@@ -108,7 +113,7 @@ def resume(
     flags = options.given(locals())
     from harness.api import running
 
-    finish(running.resume(**flags), as_json)
+    finish(running.resume(**flags), as_json, flags)
 
 
 def regrade(
@@ -135,7 +140,7 @@ def regrade(
     flags = options.given(locals())
     from harness.api import running
 
-    finish(running.regrade(**flags), as_json)
+    finish(running.regrade(**flags), as_json, flags)
 
 
 def merge(
@@ -148,14 +153,17 @@ def merge(
     flags = options.given(locals())
     from harness.api import running
 
-    finish(running.merge(**flags), as_json)
+    finish(running.merge(**flags), as_json, flags)
 
 
-def finish(done: "Run", as_json: bool) -> NoReturn:
+def finish(done: "Run", as_json: bool, flags: dict[str, Any]) -> NoReturn:
     from harness.reports.summary import summary_text
 
     summary = done.figures
     show(summary, as_json, summary_text)
-    if summary.gate and not summary.gate.passed:
+    is_gated = "fail_under" in flags or "margin" in flags or flags.get("fail_if_worse")
+    if summary.gate and not is_gated:
+        note("The gate is the run's last one. It sets the exit status only if you give it again.")
+    elif summary.gate and not summary.gate.passed:
         note(f"The gate fails: {summary.gate.reason}.")
-    exit_with(summary.complete, [summary.gate])
+    exit_with(summary.complete, [summary.gate] if is_gated else [])

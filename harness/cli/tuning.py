@@ -42,12 +42,12 @@ def tune(
 ) -> None:
     """Improve a judge from its disagreements with people."""
     flags = options.given(locals())
-    from harness.api.tuning import tuned
+    from harness.api.tuning import tune
     from harness.reports.judging import preview_text
     from harness.reports.tuning import tuning_text
     from harness.runs.preview import Preview
 
-    result = tuned(**flags)
+    result = tune(**flags)
     if isinstance(result, Preview):
         show(result, as_json, preview_text)
     else:

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, Literal, TextIO
 
-from harness.analysis.sets import summarise_set
+from harness.analysis.summary import summarise_set
 from harness.api.blocking import wait_for
 from harness.api.running import carry_out
 from harness.cli.output import exit_with, note, show
@@ -21,6 +21,7 @@ from harness.compat.model_entries import SECRET_NAME
 from harness.compat.record_file import final_report, run_id, write_record
 from harness.core.identity import digest
 from harness.errors import Problems, user_error
+from harness.reports.run import Run
 from harness.reports.summary import summary_text
 from harness.runs.folder import RUNS, earlier_runs
 from harness.runs.options import RunOptions
@@ -28,7 +29,6 @@ from harness.runs.plan import Plan, plan_eval
 from harness.runs.resolve import Resolver
 from harness.specs.graders import judge_stages
 from harness.specs.model import ModelSpec
-from harness.store.run import Run
 
 _TEXT_MODELS = re.compile(
     r"gpt-3\.5-turbo-instruct.*|gpt-4-base|(ft:|text-)?(davinci|babbage)-00.*"

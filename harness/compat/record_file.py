@@ -11,9 +11,9 @@ from typing import Any, TextIO
 from harness.core.calls import Call
 from harness.core.records import Record
 from harness.graders.grader import CORRECT
+from harness.reports.run import Run
 from harness.specs.eval import EvalSpec
 from harness.specs.matchers import MatchSpec
-from harness.store.run import Run
 
 Json = dict[str, Any]
 

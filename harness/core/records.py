@@ -10,8 +10,8 @@ from harness.core.messages import Message
 
 Status = Literal["graded", "invalid", "failed"]
 
-ONLY_GRADER = "grader"
-"""The name of the grade of an eval that has `grader:` rather than `graders:`."""
+MAIN = "grader"
+"""The name of a record's own grade: that of an eval's `grader`, or the mean of its `graders`."""
 
 
 class Output(Struct, omit_defaults=True):
@@ -98,7 +98,11 @@ class Record(Outcome):
 
     @property
     def grades(self) -> dict[str, Grade]:
-        return self.named_grades or {ONLY_GRADER: self.grade}
+        return self.named_grades or {MAIN: self.grade}
+
+    def grade_by(self, grader: str) -> Grade:
+        """Where the model gave no answer, each grader has the record's own, failed grade."""
+        return self.named_grades.get(grader, self.grade)
 
     def judge_calls(self) -> Iterator[Call]:
         for grade in self.grades.values():

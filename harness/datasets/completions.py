@@ -45,6 +45,9 @@ class Completions:
                 repeat = repeat if len(stored) > 1 else sample.repeat
                 yield msgspec.structs.replace(sample, fields=fields, repeat=repeat)
 
+    def count_ids(self) -> int:
+        return self._stored[0].count_ids()
+
     @cached_property
     def _stored(self) -> tuple[IdTable, Problems]:
         answers, errors = IdTable(), Problems()

@@ -69,6 +69,9 @@ class IdTable:
         query = "SELECT repeat, payload FROM ids WHERE id = ? ORDER BY repeat"
         return dict(self._database.execute(query, [id_]))
 
+    def count_ids(self) -> int:
+        return int(self._database.execute("SELECT COUNT(DISTINCT id) FROM ids").fetchone()[0])
+
     def close(self) -> None:
         self._database.close()
 

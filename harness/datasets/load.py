@@ -88,6 +88,13 @@ def rows_of(data: object) -> tuple[dict[str, Any], ...]:
     return tuple(rows)
 
 
+def was_renumbered(data: Any) -> bool:
+    """Whether a DataFrame's index shows that its rows had other numbers before."""
+    is_frame = hasattr(data, "iloc") and hasattr(data, "columns")
+    is_numbered = is_frame and data.index.inferred_type == "integer"
+    return is_numbered and list(data.index) != list(range(len(data)))
+
+
 def _records(data: Any) -> Iterable[object]:
     if hasattr(data, "iloc") and hasattr(data, "columns"):  # pandas
         refuse_repeated_columns(map(str, data.columns))

@@ -20,6 +20,7 @@ class Cascade(Grader):
         self._rule, self._judge = rule, judge
         self._best = {"rule": _best("rule", rule), "judge": _best("judge", judge)}
         self.reads = rule.reads | judge.reads
+        self.reads_everything = rule.reads_everything or judge.reads_everything
         if answers_for([spec.rule]).inputs.keys() - answers_for([spec.judge]).inputs.keys():
             raise user_error(
                 "the cascade's rule and judge read the answer from different fields",

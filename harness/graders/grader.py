@@ -23,6 +23,8 @@ class Grader(Protocol):
     """What each choice is worth, whether a grader or a person makes it."""
     reads: frozenset[str]
     """The fields that it looks at, to which a table's headers are matched."""
+    reads_everything: bool = False
+    """It runs the user's code, which may look at any field."""
 
     def prepare(self, sample: Sample) -> Sample:
         """The sample as this grader needs it, before the model has answered.

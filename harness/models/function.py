@@ -55,9 +55,16 @@ def function_name(function: Any) -> str:
     return path if "<" in path else f"<{path}>"
 
 
+def has_importable_name(path: str) -> bool:
+    """False for a lambda, closure, partial or object, and for a function of a notebook."""
+    if path.startswith("__main__.") and not hasattr(sys.modules["__main__"], "__file__"):
+        return False
+    return "<" not in path
+
+
 def is_nameless(spec: ModelSpec) -> bool:
-    """A lambda, closure, partial or object: others may go by its name."""
-    return spec.provider == "py" and "<" in spec.model
+    """Whether other code may go by this model's name."""
+    return spec.provider == "py" and not has_importable_name(spec.model)
 
 
 def find_function(path: str, given: Mapping[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from harness.analysis.compare import Comparison, Leaderboard, Side
+from harness.analysis.comparison import Comparison, Leaderboard, Side
 from harness.reports.text import (
     Line,
     estimate,
@@ -31,6 +31,11 @@ def comparison_text(result: Comparison | Leaderboard) -> str:
 def finding(result: Comparison) -> str:
     if result.corrected:
         return f"by people's labels, {_FINDINGS[result.corrected.sign]} on these samples"
+    if result.difference.sign and not result.clear:
+        side = "higher" if result.difference.sign > 0 else "lower"
+        return (
+            f"the candidate scores {side}, but not clearly, given the samples that were not graded"
+        )
     return _FINDINGS[result.difference.sign]
 
 
@@ -38,6 +43,8 @@ def tables(result: Comparison) -> Iterator[list[list[str]]]:
     """A set's members, an eval's graders, and the slices, each as rows under a header."""
     if result.subsets:
         yield _parts("eval", result.subsets)
+    if len(result.subsets) > 1 and result.graders:
+        yield _parts("grader", result.graders)
     for name, part in result.subsets.items() or [("", result)]:
         within = f"{name}: " if name else ""
         for kind, parts in (("grader", part.graders), (part.by, part.slices)):

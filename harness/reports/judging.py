@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.probe import Probes
 from harness.core.messages import as_messages
 from harness.core.records import Grade
 from harness.reports.text import (
@@ -17,6 +16,7 @@ from harness.reports.text import (
 )
 from harness.runs.preview import Preview
 from harness.runs.trial import Tried, TriedCase
+from harness.workflows.probe import Probes
 
 
 def preview_text(preview: Preview) -> str:

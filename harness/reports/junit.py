@@ -5,27 +5,39 @@ from collections import Counter
 from typing import TextIO
 from xml.sax.saxutils import escape, quoteattr
 
+from harness.analysis.figures import Gate
 from harness.core.messages import as_text
 from harness.core.records import Grade, Record
 from harness.graders.grader import Grader
+from harness.reports.run import Run
 from harness.reports.text import outcome
-from harness.store.run import Run
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write_junit(run: Run, file: TextIO) -> None:
     file.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n')
-    for name, part in run.members.items() or [(run.manifest.name, run)]:
+    if gate := run.figures.gate:
+        _write_gate(run.manifest.name, gate, file)
+    for name, part in run.evals.items():
         for grader in part.graders:
             _write_suite(name, part, grader, file)
     file.write("</testsuites>\n")
 
 
+def _write_gate(name: str, gate: Gate, file: TextIO) -> None:
+    kind = {"passed": None, "failed": "failure", "incomplete": "error"}[gate.status]
+    counts = f'tests="1" failures="{kind == "failure":d}" errors="{kind == "error":d}"'
+    suite, reason = _attribute(f"{name}.gate"), _attribute(gate.reason)
+    body = f'<{kind} type="{gate.status}" message={reason}/>' if kind else ""
+    file.write(f"<testsuite name={suite} {counts}>\n")
+    file.write(f'<testcase classname={suite} name="gate">{body}</testcase>\n</testsuite>\n')
+
+
 def _write_suite(member: str, run: Run, grader_name: str, file: TextIO) -> None:
-    grader, grade_of = run.graders.of(grader_name)
-    name = _attribute(member + f".{grader_name}" * run.graders.named)
-    kinds, unrun = Counter(_kind(grader, grade_of(r)) for r in run), run.figures.samples.unrun
+    grader, unrun = run.graders[grader_name], run.counts.unrun
+    name = _attribute(f"{member}.{grader_name}" if run.graders.named else member)
+    kinds = Counter(_kind(grader, record.grade_by(grader_name)) for record in run)
     rest, why = ("skipped", "stopped early: ") if run.figures.stopped_early else ("error", "")
     kinds[rest] += bool(unrun)
     counts = f'tests="{kinds.total()}" failures="{kinds["failure"]}" errors="{kinds["error"]}"'
@@ -33,7 +45,9 @@ def _write_suite(member: str, run: Run, grader_name: str, file: TextIO) -> None:
     for record in run:
         case = record.id if run.spec.repeats == 1 else f"{record.id} #{record.repeat + 1}"
         opening = f"<testcase classname={name} name={_attribute(case)}>"
-        file.write(f"{opening}{_problem(grader, grade_of(record), record)}</testcase>\n")
+        file.write(
+            f"{opening}{_problem(grader, record.grade_by(grader_name), record)}</testcase>\n"
+        )
     if unrun:
         problem = f'<{rest} message="{why}{unrun} samples were not run"/>'
         file.write(f'<testcase classname={name} name="unrun">{problem}</testcase>\n')

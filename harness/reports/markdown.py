@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from heapq import nsmallest
 from typing import TextIO
 
+import numpy as np
+
 from harness.core.messages import as_text
-from harness.core.records import Record
+from harness.core.records import MAIN, Record
+from harness.reports.run import Run
 from harness.reports.summary import summary_rows, tables, title
 from harness.reports.text import outcome, printable
-from harness.store.run import Run
 
 _LOWEST, _EXCERPT = 10, 200
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
@@ -28,19 +29,24 @@ def write_markdown(run: Run, file: TextIO) -> None:
             lines = printable(text).splitlines()
             blocks += [f"**{label}**", "\n".join(f"    {line}" for line in lines)]
     blocks += [f"> {_text(note)}" for note in summary.notes]
-    imperfect = (
-        (part, record)
-        for part in run.parts
-        for record in part.records()
-        if record.status != "graded"
-        or record.score not in (None, *(part.graders.main.scale or ())[1:])
-    )
-    if lowest := nsmallest(_LOWEST, imperfect, key=lambda found: found[1].score or 0):
+    if lowest := _lowest(run):
         table = _table([("id", "input", "answer", "verdict"), *(_row(*each) for each in lowest)])
         blocks.append(
             f"<details><summary>The lowest-scoring samples</summary>\n\n{table}\n\n</details>"
         )
     file.write("\n\n".join(blocks) + "\n")
+
+
+def _lowest(run: Run) -> list[tuple[Run, Record]]:
+    """Of the records that are not graded, or that score under the top of their scale."""
+    found = []
+    for part in run.parts:
+        scores, scale = part.table.numbers(f"grader/{MAIN}/score"), part.graders.main.scale
+        is_imperfect = ~part.table.has_status("graded") | (scores < (scale[1] if scale else np.inf))
+        indices = np.flatnonzero(is_imperfect)
+        indices = indices[np.nan_to_num(scores[indices]).argsort(kind="stable")[:_LOWEST]]
+        found += [(part, record) for record in part.table.records(indices)]
+    return sorted(found, key=lambda each: each[1].score or 0)[:_LOWEST]
 
 
 def _row(run: Run, record: Record) -> list[str]:

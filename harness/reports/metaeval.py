@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from harness.analysis.figures import Figures
-from harness.analysis.metaeval import Disagreement, Judges, Measured
 from harness.reports.sections import section_rows
 from harness.reports.summary import summary_rows
 from harness.reports.text import dollars, estimate, indented, labelled, plural, scored, table
+from harness.workflows.metaeval import Disagreement, JudgeComparison, Metaeval
 
 _REASONING_SHOWN = 400
 
 
-def metaeval_text(result: Measured | Judges) -> str:
-    blocks = _comparison(result) if isinstance(result, Judges) else _one_judge(result)
+def metaeval_text(result: Metaeval | JudgeComparison) -> str:
+    blocks = _comparison(result) if isinstance(result, JudgeComparison) else _one_judge(result)
     return "\n\n".join(filter(None, [*blocks, "\n".join(result.notes)]))
 
 
-def _one_judge(result: Measured) -> Iterator[str]:
+def _one_judge(result: Metaeval) -> Iterator[str]:
     judged = f", judged by {result.judge}," if result.judge else ""
     yield f"{result.eval}{judged} against people (95% intervals)"
     of_run = [row for row in summary_rows(result) if row[0] in ("samples", "failed", "judge use")]
@@ -29,7 +29,7 @@ def _one_judge(result: Measured) -> Iterator[str]:
         yield "\n".join(map(_disagreement, examples))
 
 
-def _comparison(result: Judges) -> Iterator[str]:
+def _comparison(result: JudgeComparison) -> Iterator[str]:
     judges = {judge.eval: judge for judge in result.judges}
     yield f"{plural(len(judges), 'judge')} against people (95% intervals)"
     more = {

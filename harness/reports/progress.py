@@ -5,8 +5,10 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from harness.core.arrays import Floats
 from harness.core.records import Outcome
 from harness.reports.text import number, printable
+from harness.store.table import Counts
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
@@ -43,6 +45,11 @@ class Progress:
             self._bar.add_task("", total=total)
             self._bar.start()
             self._due = 0
+
+    def catch_up(self, counts: Counts, scores: Floats) -> None:
+        done = counts.graded + counts.invalid
+        self._counts.update(done=done, invalid=counts.invalid, scored=len(scores))
+        self._score_sum += float(scores.sum())
 
     def advance(self, outcome: Outcome) -> None:
         counts = self._counts

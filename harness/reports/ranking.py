@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.figures import Estimate
-from harness.analysis.ranking import Ranking, Rating
 from harness.reports.summary import counts_text
 from harness.reports.text import Line, dollars, indented, labelled, plural, table
+from harness.stats.intervals import Estimate
+from harness.workflows.ranking import Ranking, Rating
 
 _WIN_TABLE_MODELS = 12
 """A table of more would not fit a terminal. `--json` always has it."""

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.analysis.usage import billed
-from harness.store.run import Run
+from harness.store.run import StoredRun
 
 
-def flat_rows(run: Run) -> Iterator[dict[str, Any]]:
+def flat_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
     """A sample's field that has the name of one of our columns becomes `sample.NAME`."""
     for part in run.parts:
         for record in part.records():
@@ -21,11 +21,11 @@ def flat_rows(run: Run) -> Iterator[dict[str, Any]]:
                 "reason": record.grade.reason,
             }
             if run.manifest.kind == "table":
-                row |= {"model": part.figures.model, "variant": part.spec.variant}
+                row |= {"model": part.spec.model_name, "variant": part.spec.variant}
             fields = ((name, value) for name, value in record.sample.items() if name != "id")
             row |= {f"sample.{name}" if name in row else name: value for name, value in fields}
             for name in part.graders:
-                grade, prefix = part.graders.of(name)[1](record), f"{name}." * part.graders.named
+                grade, prefix = record.grade_by(name), f"{name}." if part.graders.named else ""
                 if prefix:
                     row |= {
                         prefix + key: getattr(grade, key) for key in ("status", "score", "choice")

@@ -8,11 +8,11 @@ from harness.analysis.figures import (
     CascadeStats,
     Correlation,
     Figures,
-    Mean,
     PanelStats,
     Position,
 )
 from harness.reports.text import Line, estimate, number, percent, plural, scored, some, table
+from harness.stats.scores import Mean
 
 _WIDEST_CONFUSION = 12
 

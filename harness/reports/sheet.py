@@ -9,9 +9,9 @@ from pathlib import Path
 from shlex import join
 from typing import Any
 
-from harness.analysis.figures import Result
 from harness.analysis.queue import Queue
 from harness.core.messages import as_text, images, is_chat, json_text
+from harness.core.results import Result
 from harness.errors import user_error
 from harness.reports.spreadsheet import safe_cell
 from harness.reports.text import plural, printable
@@ -25,7 +25,7 @@ _PIECE = CELL_LENGTH // 2 - 1
 """Excel counts some characters twice, and a formula's guard takes one more."""
 
 
-class Sheet(Result):
+class Sheet(Result, frozen=True):
     file: str
     runs: list[str]
     grader: str | None

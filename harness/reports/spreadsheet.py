@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from harness.reports.rows import flat_rows
-from harness.store.run import Run
+from harness.reports.run import Run
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")

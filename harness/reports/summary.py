@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from harness.analysis.figures import Counts, Figures, Metrics, Summary, Usage
+from harness.analysis.figures import Figures, Metrics, Summary, Usage
 from harness.reports.model_table import best_row, model_tables
 from harness.reports.sections import section_rows
 from harness.reports.text import (
@@ -18,6 +18,7 @@ from harness.reports.text import (
     some,
     table,
 )
+from harness.store.table import Counts
 
 _SHOWN_ELSEWHERE = ("score", "metascore")
 _WEIGHTS = {"equal": "members weigh the same", "samples": "weighted by samples"}
@@ -43,6 +44,8 @@ def tables(summary: Summary) -> Iterator[list[list[str]]]:
         return
     if summary.subsets:
         yield _counted("eval", summary.subsets)
+    if len(summary.subsets) > 1 and summary.graders:
+        yield _counted("grader", summary.graders)
     for name, part in summary.subsets.items() or [("", summary)]:
         within = f"{name}: " if name else ""
         if part.graders:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from harness.analysis.figures import Estimate, Gate, Selected
+from harness.analysis.figures import Gate, Selected
 from harness.core.messages import Prompt, as_messages, as_text
 from harness.core.records import Grade
+from harness.stats.intervals import Estimate
 
 Line = tuple[str, str]
 """A label and its text."""

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.metaeval import main_kappa
-from harness.analysis.tuning import Tuning
 from harness.reports.text import (
     dollars,
     estimate,
@@ -14,6 +12,8 @@ from harness.reports.text import (
     scored,
     table,
 )
+from harness.workflows.metaeval import main_kappa
+from harness.workflows.tuning import Tuning
 
 
 def tuning_text(result: Tuning) -> str:

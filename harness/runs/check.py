@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from harness.analysis.figures import Result
+from harness.core.results import Result
 from harness.errors import HarnessError
 from harness.graders.graders import Graders
 from harness.registry.listing import LISTED
@@ -15,9 +15,11 @@ from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec
 
 _ANY_APP = ModelSpec(name="any", provider="py", model="any")
+_Found = tuple[int | None, str | None]
+"""The number of samples, and any problem that does not keep the entry from running."""
 
 
-class Checked(Result):
+class Checked(Result, frozen=True):
     name: str
     ok: bool
     samples: int | None
@@ -28,7 +30,7 @@ class Checked(Result):
 def check(resolver: Resolver, names: Sequence[str] = ()) -> dict[str, list[Checked]]:
     """With no names, checks the user's own entries, or the shipped ones if there are none."""
     checker = _Checker(resolver, download=bool(names))
-    checks: dict[str, Callable[[Checked], None]] = {
+    checks: dict[str, Callable[[str], _Found]] = {
         "evals": checker.eval,
         "sets": checker.eval_set,
         "judges": checker.judge,
@@ -49,38 +51,38 @@ def _wanted(registry: Registry, kind: Kind, names: Sequence[str]) -> Iterator[st
             yield name
 
 
-def _checked(name: str, check: Callable[[Checked], None]) -> Checked:
+def _checked(name: str, check: Callable[[str], _Found]) -> Checked:
     try:
-        check(result := Checked(name, True, None, None))
+        return Checked(name, True, *check(name))
     except HarnessError as error:
         return Checked(name, False, None, str(error))
-    return result
 
 
 class _Checker:
     def __init__(self, resolver: Resolver, download: bool) -> None:
         """`download`: also read data from the hub, which only a check by name should do."""
         self._resolver, self._registry, self._download = resolver, resolver.registry, download
-        self._found: dict[str, tuple[int | None, str | None] | HarnessError] = {}
+        self._found: dict[str, _Found | HarnessError] = {}
 
-    def eval(self, result: Checked) -> None:
-        result.samples, result.problem = self._read(result.name)
+    def eval(self, name: str) -> _Found:
+        return self._read(name)
 
-    def eval_set(self, result: Checked) -> None:
-        members, _, notes = self._resolver.eval_set(result.name)
+    def eval_set(self, name: str) -> _Found:
+        members, _, notes = self._resolver.eval_set(name)
         counts = [self._read(spec.name)[0] for spec in self._resolver.evals(members)]
-        result.samples = None if None in counts else sum(filter(None, counts))
-        result.problem = "\n".join(notes) or None
+        return None if None in counts else sum(filter(None, counts)), "\n".join(notes) or None
 
-    def judge(self, result: Checked) -> None:
-        if (spec := self._registry.judge(result.name)).examples:
-            file = self._registry.resolve("modelgraded", result.name)[0].file
+    def judge(self, name: str) -> _Found:
+        if (spec := self._registry.judge(name)).examples:
+            file = self._registry.resolve("modelgraded", name)[0].file
             Trial(JudgeGraderSpec(type="judge", spec=spec), spec.examples, f"{file}, example")
+        return None, None
 
-    def model(self, result: Checked) -> None:
-        self._registry.model(result.name)
+    def model(self, name: str) -> _Found:
+        self._registry.model(name)
+        return None, None
 
-    def _read(self, name: str) -> tuple[int | None, str | None]:
+    def _read(self, name: str) -> _Found:
         """Aliases and sets share the one reading of an eval's data."""
         name = self._registry.resolve("evals", name)[0].name
         if name not in self._found:
@@ -92,7 +94,7 @@ class _Checker:
             raise found
         return found
 
-    def _count(self, name: str) -> tuple[int | None, str | None]:
+    def _count(self, name: str) -> _Found:
         spec = self._registry.eval(name)
         Graders(spec.named_graders)
         if not (spec.dataset and (self._download or not spec.dataset.hf)):

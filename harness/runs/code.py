@@ -1,23 +1,23 @@
 """Digests of the user's code behind a run, by which a change to it is noticed."""
 
 import ast
-import dis
-import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from harness.core.identity import digest
 from harness.errors import HarnessError
-from harness.models.function import import_object, is_installed
+from harness.models.function import has_importable_name, import_object, is_installed
 from harness.specs.graders import GraderSpec, stages
 from harness.specs.model import ModelSpec
+
+UNKNOWN_CODE = "unknown"
+"""The digest of a function that has no importable name. It may have changed at any time."""
 
 
 def import_paths(models: Iterable[ModelSpec], graders: Iterable[GraderSpec]) -> list[str]:
@@ -36,8 +36,8 @@ def code_digests(
     """By file, named as from `sys.path`, so that the same code matches on another machine."""
     found = _Digests()
     for path in import_paths(models, graders):
-        if function := functions.get(f"py:{path}"):
-            found.add_function(path, function)
+        if f"py:{path}" in functions:
+            found.add_function(path)
         elif "<" not in path:
             with suppress(HarnessError):  # Whoever needs to call it reports why it cannot be.
                 import_object(path)
@@ -97,66 +97,11 @@ class _Digests:
         ]:
             self.add_module(other)
 
-    def add_function(self, path: str, function: Callable[..., Any]) -> None:
-        """One in a script, a notebook or a closure goes by its own code, not by its whole file."""
-        if "<" not in path and not path.startswith("__main__."):
+    def add_function(self, path: str) -> None:
+        if has_importable_name(path):
             self.add_module(module_of(path), top=True)
         else:
-            self.digests[path] = digest(self._behaviour(function))
-
-    def _behaviour(self, value: Any) -> object:
-        """What decides a function's results, as far as that can be seen."""
-        if isinstance(value, str | int | float) and not isinstance(value, bool):
-            return repr(value)
-        if isinstance(value, ModuleType) or id(value) in self._seen:
-            self.add_module(_home(value))
-            return None
-        self._seen.add(id(value))
-        if isinstance(value, partial):
-            return list(map(self._behaviour, [value.func, *value.args, *value.keywords.values()]))
-        if inspect.ismethod(value):
-            return [self._behaviour(value.__func__), self._behaviour(value.__self__)]
-        if isinstance(value, FunctionType):
-            return self._of_function(value)
-        kind = value if isinstance(value, type) else type(value)
-        if kind.__module__ == "__main__" or "<locals>" in kind.__qualname__:
-            methods = (each for each in vars(kind).values() if isinstance(each, FunctionType))
-            settings = (
-                each for each in getattr(value, "__dict__", {}).values() if type(each) is str
-            )
-            return list(map(self._behaviour, [*methods, *(() if kind is value else settings)]))
-        self.add_module(kind.__module__)
-        return None
-
-    def _of_function(self, function: FunctionType) -> object:
-        file = source_of(function.__module__ or "")
-        if file and is_installed(file):  # Perhaps a library's wrapper around the user's function.
-            return self._behaviour(getattr(function, "__wrapped__", None))
-        steps = list(_instructions(function.__code__))
-        reads = [name for step, name in steps if step in ("LOAD_GLOBAL", "LOAD_DEREF")]
-        counters = {name for step, name in steps if step in ("STORE_GLOBAL", "STORE_DEREF")}
-        known = dict(function.__globals__)
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
-            with suppress(ValueError):  # The variable has no value yet.
-                known[name] = cell.cell_contents
-        for step, name in steps:
-            if step == "IMPORT_NAME":
-                self.add_module(name)
-        used = [known.get(name) for name in reads if name not in counters]
-        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        return [steps, list(map(self._behaviour, [*used, *defaults]))]
-
-
-def _instructions(code: CodeType) -> Iterator[tuple[str, str]]:
-    for step in dis.get_instructions(code):
-        if isinstance(step.argval, CodeType):
-            yield from _instructions(step.argval)
-        elif isinstance(step.argval, frozenset):  # Its order differs from process to process.
-            yield step.opname, str(sorted(map(repr, step.argval)))
-        else:
-            yield step.opname, str(step.argval)
+            self.digests[path] = UNKNOWN_CODE
 
 
 def _imports(source: bytes, package: str) -> Iterator[str]:

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from msgspec.structs import replace
 
+from harness.core.messages import is_chat
 from harness.core.records import Output, Sample
 from harness.datasets.completions import Completions
 from harness.datasets.conversations import with_conversation
@@ -13,17 +15,18 @@ from harness.datasets.files import find_files
 from harness.datasets.ids import stored_repeat, unique_ids
 from harness.datasets.load import read_samples
 from harness.errors import HarnessError, Problems, user_error
+from harness.runs.prepare import Preparer
 from harness.runs.selection import select
 from harness.specs.run import RunSpec
 
 
 class DataSource:
-    def __init__(self, spec: RunSpec, wanted: Collection[str]) -> None:
-        """`wanted` are the fields that the eval reads."""
+    def __init__(self, spec: RunSpec, preparer: Preparer) -> None:
         if spec.eval.dataset is None:
             fix = "give it a `dataset`, or pass --data FILE"
             raise user_error(f"{spec.eval.name!r} has no data", fix)
-        self._spec, self._dataset, self._wanted = spec, spec.eval.dataset, wanted
+        self._spec, self._dataset, self._wanted = spec, spec.eval.dataset, preparer.reads
+        self._ignored = preparer.answer_fields if spec.new_answers else set()
         answer = next(iter(spec.eval.answers.inputs), "completion")
         self._completions = Completions(spec.completions, answer) if spec.completions else None
         self._stamp = self._file_stamps()
@@ -66,7 +69,9 @@ class DataSource:
             except HarnessError as error:
                 problems.add(error, sample.file, sample.line)
                 continue
-            if "messages" in fields and "input" not in sample.fields:
+            if self._ignored:
+                fields = _without_answers(fields, self._ignored)
+            elif "messages" in fields and "input" not in sample.fields:
                 # The turns before a logged answer are the agent's work too.
                 sample.outputs = {"completion": Output(fields=["input"])}
             sample.fields, sample.row = fields, self._rows.get(sample.id, sample.row)
@@ -107,3 +112,9 @@ class DataSource:
     def _file_stamps(self) -> list[tuple[int, int]]:
         files = find_files(self._dataset.path, self._dataset.folders) if self._dataset.path else []
         return [(stat.st_size, stat.st_mtime_ns) for stat in (file.stat() for file in files)]
+
+
+def _without_answers(fields: dict[str, Any], answers: Collection[str]) -> dict[str, Any]:
+    """A logged conversation is an answer too. Its `input` holds the turns before its last reply."""
+    logged = ["messages"] if is_chat(fields.get("messages")) else []
+    return {name: value for name, value in fields.items() if name not in {*answers, *logged}}

@@ -14,7 +14,7 @@ from harness.runs.plan import Plan
 from harness.runs.runner import Watcher
 from harness.store.ledger import Ledgers
 from harness.store.manifest import MANIFEST
-from harness.store.run import Run
+from harness.store.run import StoredRun
 
 Pass = Callable[[], Awaitable[None]]
 """Goes once through the samples that are not done."""
@@ -28,7 +28,7 @@ class Engine:
 
     def __init__(self, plan: Plan, options: RunOptions, watcher: Watcher) -> None:
         self.plan, self.options, self.watcher = plan, options, watcher
-        self._ledgers = Ledgers(lambda folder: spending(Run(folder)))
+        self._ledgers = Ledgers(lambda folder: spending(StoredRun(folder)))
 
     def has_work_elsewhere(self, folder: Path) -> bool:
         """Whether the run in this folder has paid for calls that its files do not hold yet."""
@@ -51,7 +51,7 @@ class Engine:
     def _budget(self, out: Path) -> Budget:
         """One cap covers all the members of the run, and all that they have spent before."""
         cap = self.options.max_cost
-        parts = Run(out).parts if cap is not None and (out / MANIFEST).exists() else []
+        parts = StoredRun(out).parts if cap is not None and (out / MANIFEST).exists() else []
         spent = (spend for part in parts for spend in spending(part).values())
         return Budget(cap, spent, self._ledgers, self.watcher.note)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from harness.analysis.pairing import Candidate
 from harness.core.calls import Role
 from harness.core.identity import canonical, digest
 from harness.core.records import Sample
@@ -23,6 +24,7 @@ from harness.runs.spool import Spool
 from harness.runs.stored_source import StoredSource
 from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec
+from harness.store.keys import FieldKeys, KeyFields
 from harness.store.manifest import Size
 
 
@@ -36,34 +38,51 @@ class EvalPlan:
         self.preparer = Preparer(spec, self.graders)
         source: DataSource | StoredSource
         if spec.regrades:
-            source = StoredSource(spec, self.graders, self.preparer.reads)
+            source = StoredSource(spec, self.graders, self.preparer)
         else:
-            source = DataSource(spec, self.preparer.reads)
+            source = DataSource(spec, self.preparer)
         self.spec = _with_stored_repeats(spec, source.stored_repeats)
         shots = read_shots(spec.eval, self.graders.main.reads, self._shot)
         self.responder = Responder(self.spec, shots, self.preparer, self.graders)
-        self._tries = 1 if spec.regrades or source.stored_repeats else spec.repeats
-        self._spool, self.size = Spool(), Size(rows=0)
-        self._unanswered = 0
-        self.fingerprint = self._check(source, sha256(canonical(shots)))
+        self._live_repeats = 1 if spec.regrades or source.stored_repeats else spec.repeats
+        self._spool, self._unanswered = Spool(), 0
+        self._answer_count = len(spec.eval.answers.inputs)
+        self.first_answered: Sample | None = None
+        """The first sample that brings an answer."""
+        self.fingerprint, self.size = self._check(source, sha256(canonical(shots)))
         self.origin = source.origin if isinstance(source, StoredSource) else ""
+        self.source_created = source.created if isinstance(source, StoredSource) else ""
         self.notes = list(source.notes()) if isinstance(source, StoredSource) else []
-        if spec.selection.limit or spec.selection.split or spec.regrades:
-            self.size.available = source.available()
+        if spec.selection.but(shard=None).narrows or spec.regrades:
+            self.size = replace(self.size, available=source.available())
         self._refuse_if_empty()
+
+    def as_candidate(self) -> Candidate:
+        """The eval as a baseline is paired with it, before it has any record."""
+        fields = KeyFields.of(self.spec.eval, self.graders).without(self.preparer.app_fields)
+        keys = FieldKeys.of(self.distinct_samples(), fields)
+        return Candidate("this run", self.spec, self.graders, keys)
+
+    def distinct_samples(self) -> Iterator[Sample]:
+        """Each once, however many stored repeats it has."""
+        seen = bytearray(self.size.rows or 0)
+        for sample in self._spool:
+            if not seen[sample.row]:
+                seen[sample.row] = True
+                yield sample
 
     def samples(self) -> Iterator[Sample]:
         """One for each record of the finished run."""
         for sample in self._spool:
             yield sample
-            for repeat in range(1, self._tries):
+            for repeat in range(1, self._live_repeats):
                 yield replace(sample, repeat=repeat)
 
     def samples_at(self, indices: Iterable[int]) -> Iterator[Sample]:
         """Those at these places among `samples`."""
         offsets = self._spool.offsets()
         for index in indices:
-            entry, repeat = divmod(index, self._tries)
+            entry, repeat = divmod(index, self._live_repeats)
             sample = self._spool.at(offsets[entry])
             yield replace(sample, repeat=repeat) if repeat else sample
 
@@ -80,9 +99,10 @@ class EvalPlan:
         code = code_digests([model], (), self._functions)
         return model.but(code=digest(code)) if code else model
 
-    def _check(self, source: DataSource | StoredSource, hashed: Any) -> str:
-        """Returns the samples' fingerprint, which is the same in every shard."""
-        problems, size, seen, available = Problems(), self.size, bytearray(), 0
+    def _check(self, source: DataSource | StoredSource, hashed: Any) -> tuple[str, Size]:
+        """Returns the samples' fingerprint, which is the same in every shard, and their number."""
+        problems, seen = Problems(), bytearray()
+        records = samples = available = 0
         with problems.collect():
             for given in source.samples(problems):
                 try:
@@ -94,14 +114,16 @@ class EvalPlan:
                 seen += bytes(max(sample.row + 1 - len(seen), 0))
                 is_new, seen[sample.row] = not seen[sample.row], True
                 available += is_new
+                unanswered = self.preparer.unanswered(sample.fields)
+                if not self.first_answered and len(unanswered) < self._answer_count:
+                    self.first_answered = sample
                 if in_shard(sample, self.spec.selection):
                     self._spool.add(sample)
-                    size.records += self._tries
-                    size.samples += is_new
-                    self._unanswered += bool(self.preparer.unanswered(sample.fields))
+                    records += self._live_repeats
+                    samples += is_new
+                    self._unanswered += bool(unanswered)
         problems.raise_any()
-        size.rows, size.available = len(seen), available
-        return str(hashed.hexdigest())
+        return hashed.hexdigest(), Size(records, samples, available, len(seen))
 
     def _refuse_if_empty(self) -> None:
         spec = self.spec

@@ -4,8 +4,10 @@ import shutil
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from harness.analysis.summary import summarise
 from harness.core.calls import BudgetSpent
 from harness.errors import user_error
 from harness.models.budget import unmetered
@@ -14,16 +16,16 @@ from harness.runs.engine import Engine
 from harness.runs.folder import Folder, earlier_runs, new_folder
 from harness.runs.runner import EvalRunner
 from harness.runs.scheduler import Scheduler
+from harness.runs.stopping import StopRule
 from harness.store.lock import locked
 from harness.store.log import write_error
 from harness.store.manifest import JOURNAL, MANIFEST, State
-from harness.store.run import Run
-
-if TYPE_CHECKING:
-    from harness.runs.stopping import StopRule
+from harness.store.run import StoredRun
 
 
-async def execute(engine: Engine, resuming: bool = False, rule: "StopRule | None" = None) -> Run:
+async def execute(
+    engine: Engine, resuming: bool = False, rule: StopRule | None = None
+) -> StoredRun:
     """Starts the engine's plan, or continues it if `options.out` holds it already."""
     plan, watcher = engine.plan, engine.watcher
     for note in [*plan.notes, *(note for each in plan.evals for note in each.notes)]:
@@ -37,7 +39,7 @@ async def execute(engine: Engine, resuming: bool = False, rule: "StopRule | None
         with locked(out):
             continued = folder.holds_work() and (out / MANIFEST).exists()
             # `resume` may bring another gate, so it works the outcome out again from the records.
-            if continued and _is_over(Run(out), may_stop=bool(rule) and not resuming):
+            if continued and _is_over(StoredRun(out), may_stop=bool(rule) and not resuming):
                 _show_again(folder, engine, resuming)
             else:
                 with engine.pool(out) as pool:
@@ -51,28 +53,33 @@ async def execute(engine: Engine, resuming: bool = False, rule: "StopRule | None
     finally:
         if stopped and out and not given and not Folder(out, engine).holds_work():
             shutil.rmtree(out)
-    return Run(out)
+    return StoredRun(out)
 
 
-def finish(out: Path, unless_whole: State, rule: "StopRule | None" = None) -> None:
+def finish(out: Path, unless_whole: State, rule: StopRule | None = None) -> None:
     """Stores the state and the summary in each manifest."""
-    run = Run(out)
+    run = StoredRun(out)
     for part, tracker in zip(run.parts, rule.trackers if rule else (), strict=False):
-        part.manifest.stop = tracker.found if tracker.settled else None
-    for part in [*run.members.values(), run]:
-        whole, summary = part.figures.samples.whole, part.summary
-        if whole:
-            (part.path / JOURNAL).unlink(missing_ok=True)
-        summary.pop("subsets", None)  # Each member stores its own.
-        vars(part).pop("checksum", None)
-        part.manifest.summary, part.manifest.checksum = summary, part.checksum
-        stopped = part.figures.stopped_early and part.figures.complete
-        part.manifest.state = "finished" if whole else "stopped" if stopped else unless_whole
-        part.manifest.write(part.path)
+        replace(part.manifest, stop=tracker.stop).write(part.path)
+    for folder in [*(member.path for member in run.members.values()), out]:
+        _store_summary(StoredRun(folder), unless_whole)
 
 
-def _is_over(run: Run, may_stop: bool) -> bool:
-    return run.figures.samples.whole or (may_stop and run.state == "stopped")
+def _store_summary(run: StoredRun, unless_whole: State) -> None:
+    summary = summarise(run)
+    if summary.samples.whole:
+        (run.path / JOURNAL).unlink(missing_ok=True)
+    is_stopped = summary.stopped_early and summary.complete
+    replace(
+        run.manifest,
+        state="finished" if summary.samples.whole else "stopped" if is_stopped else unless_whole,
+        summary=replace(summary, subsets={}).as_json(),  # Each member stores its own.
+        checksum=run.checksum,
+    ).write(run.path)
+
+
+def _is_over(run: StoredRun, may_stop: bool) -> bool:
+    return run.counts.whole or (may_stop and run.state == "stopped")
 
 
 def _unfinished_with_work_elsewhere(engine: Engine) -> Path | None:
@@ -91,21 +98,23 @@ def _unfinished_with_work_elsewhere(engine: Engine) -> Path | None:
 
 def _show_again(folder: Folder, engine: Engine, resuming: bool) -> None:
     """A finished run needs no key and no model. A gate on it would pass on old answers."""
-    folder.check_same_run(code=not resuming)
-    options, state = engine.options, Run(folder.path).manifest.state
-    if (options.fail_under or options.gates_on_baseline) and not resuming:
+    folder.check_same_run(code=False)
+    options, state = engine.options, StoredRun(folder.path).manifest.state
+    if options.has_gate and not resuming:
         raise user_error(
             "this run was finished before, so the gate would not test the model as it is now",
             f"choose another --out; to gate the stored answers: harness resume {folder.path}"
             + options.decision_flags,
             folder.path,
         )
+    if not resuming:
+        folder.check_same_run()
     if state != "finished":
         finish(folder.path, "incomplete")
     engine.watcher.note(f"{folder.path} was finished already. To run anew, choose another --out.")
 
 
-async def _run(folder: Folder, engine: Engine, pool: ModelPool, rule: "StopRule | None") -> None:
+async def _run(folder: Folder, engine: Engine, pool: ModelPool, rule: StopRule | None) -> None:
     plan, watcher, max_cost = engine.plan, engine.watcher, engine.options.max_cost
     resume = f"harness resume {folder.path}{engine.flags}{engine.options.decision_flags}"
     # A missing key or a mistyped checkpoint is found before anything is written or billed.

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from harness.datasets.load import read_samples
 from harness.errors import HarnessError, Problems, user_error
+from harness.runs.code import UNKNOWN_CODE
 from harness.runs.engine import Engine
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.plan import Plan
@@ -19,7 +20,7 @@ from harness.specs.changes import changes
 from harness.store.log import Log
 from harness.store.manifest import INLINE_ROWS, JOURNAL, MANIFEST, RECORDS, Kind, Manifest
 from harness.store.migrate import FORMAT
-from harness.store.run import Run
+from harness.store.run import StoredRun
 
 RUNS = Path("runs")
 
@@ -33,7 +34,9 @@ class Folder:
     def holds_work(self, folder: Path | None = None) -> bool:
         """A run that has paid for nothing, as after a mistyped model name, may be replaced."""
         folder = folder or self.path
-        parts = [part.path for part in Run(folder).parts] if (folder / MANIFEST).exists() else []
+        parts = (
+            [part.path for part in StoredRun(folder).parts] if (folder / MANIFEST).exists() else []
+        )
         files = (each / name for each in {folder, *parts} for name in (RECORDS, JOURNAL))
         written = any(file.exists() and file.stat().st_size for file in files)
         return written or self._engine.has_work_elsewhere(folder)
@@ -54,13 +57,17 @@ class Folder:
         """Returns each eval's folder. Nothing is written unless every part may be continued."""
         self.check_same_run(served=served)
         plan, created = self._plan, datetime.now(UTC).isoformat(timespec="microseconds")
-        before = Run(self.path).manifest if self.holds_work() else None
-        whole = Manifest(format=FORMAT, name=plan.name, created=created, state="running")
-        whole.kind, whole.options = plan.kind, self._engine.options.kept
-        whole.registries = plan.resolver.registry.paths
-        if before:
-            whole.created = before.created
-            whole.registries = list(dict.fromkeys([*whole.registries, *before.registries]))
+        before = StoredRun(self.path).manifest if self.holds_work() else None
+        registries = [*plan.resolver.registry.paths, *(before.registries if before else ())]
+        whole = Manifest(
+            format=FORMAT,
+            name=plan.name,
+            created=before.created if before else created,
+            state="running",
+            kind=plan.kind,
+            registries=list(dict.fromkeys(registries)),
+            options=self._engine.options.kept,
+        )
         # Members first, so that a set's manifest never names one that is not there.
         kind: Kind = "pairs" if plan.kind == "battles" else "eval"
         for path, each in zip(self._paths, plan.evals, strict=True):
@@ -85,12 +92,12 @@ def new_folder(plan: Plan, label: str = "") -> Path:
             return folder
 
 
-def earlier_runs(plan: Plan, pattern: str = "", newest_only: bool = False) -> Iterator[Run]:
+def earlier_runs(plan: Plan, pattern: str = "", newest_only: bool = False) -> Iterator[StoredRun]:
     """Those of the same command, the newest first."""
     folders = sorted(RUNS.glob(f"*-{pattern or _label(plan)}"), reverse=True)
     for folder in folders[: 1 if newest_only else None]:
         with suppress(HarnessError):
-            run = Run(folder)
+            run = StoredRun(folder)
             parts = zip(run.parts, plan.evals, strict=False)
             if not (any(_other_members(run, plan)) or any(any(_differences(*p)) for p in parts)):
                 yield run
@@ -98,11 +105,13 @@ def earlier_runs(plan: Plan, pattern: str = "", newest_only: bool = False) -> It
 
 def refuse_changed_code(old: Mapping[str, str], new: Mapping[str, str], path: Path) -> None:
     """A run of format 1 did not store its code, so nothing can be said of it."""
-    if (
-        old
-        and new
-        and (changed := [name for name in {**old, **new} if old.get(name) != new.get(name)])
-    ):
+    if not (old and new):
+        return
+    if unknown := [name for name, digest in new.items() if digest == UNKNOWN_CODE]:
+        cause = f"{unknown[0]} has no importable name, so it may have changed since this run"
+        fix = "start a new run; if it is the same as then, pass allow_code_change=True"
+        raise user_error(cause, fix, path)
+    if changed := [name for name in {**old, **new} if old.get(name) != new.get(name)]:
         fix = "start a new run; if the change cannot alter a result, add --allow-code-change"
         raise user_error(f"the code has changed since this run: {', '.join(changed)}", fix, path)
 
@@ -111,16 +120,17 @@ def slug(name: str) -> str:
     return re.sub(r"[^\w.+-]+", "-", name).strip(".-")[:80] or "eval"
 
 
-def _stored(folder: Path) -> Run:
+def _stored(folder: Path) -> StoredRun:
     if not (folder / MANIFEST).exists():
         raise user_error(f"the folder holds a {RECORDS} but no run", "choose another --out", folder)
-    return Run(folder)
+    return StoredRun(folder)
 
 
-def _has_results(run: Run) -> bool:
+def _has_results(run: StoredRun) -> bool:
     """If every call has failed, the code may be fixed: nothing that it produced would be kept."""
     journal = run.path / JOURNAL
-    return 1 in run.index.done or (journal.exists() and journal.stat().st_size > 0)
+    counts = run.table.counts()
+    return counts.graded + counts.invalid > 0 or (journal.exists() and journal.stat().st_size > 0)
 
 
 def _refuse(folder: Path, differences: list[str]) -> None:
@@ -129,7 +139,7 @@ def _refuse(folder: Path, differences: list[str]) -> None:
         raise user_error("\n  ".join(["this is another run:", *differences]), fix, folder)
 
 
-def _other_members(run: Run, plan: Plan) -> Iterator[str]:
+def _other_members(run: StoredRun, plan: Plan) -> Iterator[str]:
     members = _member_folders(plan)
     if list(run.members) != list(members):
         was, now = ", ".join(run.members) or run.manifest.name, ", ".join(members) or plan.name
@@ -139,13 +149,16 @@ def _other_members(run: Run, plan: Plan) -> Iterator[str]:
         yield f"the weights were {run.manifest.weights}, now {plan.weights}"
 
 
-def _differences(run: Run, plan: EvalPlan) -> Iterator[str]:
-    yield from changes(run.spec, as_stored(plan.spec) if run.manifest.scrubbed else plan.spec)
+def _differences(run: StoredRun, plan: EvalPlan) -> Iterator[str]:
+    planned = as_stored(plan.spec) if run.manifest.scrubbed else plan.spec
+    # A regraded run may have been moved. The fingerprint stands for its answers.
+    old, new = (each.but(regrades=bool(each.regrades)) for each in (run.spec, planned))
+    yield from changes(old, new)
     if run.manifest.fingerprint != plan.fingerprint:
         yield "the data is not the same"
 
 
-def _other_weights(run: Run, served: Mapping[str, str]) -> Iterator[str]:
+def _other_weights(run: StoredRun, served: Mapping[str, str]) -> Iterator[str]:
     for name, weights in run.manifest.weights_served.items():
         if (served.get(name) or weights) != weights:
             yield f"other weights stand behind {name} now"
@@ -171,6 +184,7 @@ def _described(manifest: Manifest, plan: EvalPlan, served: Mapping[str, str]) ->
         size=plan.size,
         fingerprint=plan.fingerprint,
         origin=plan.origin,
+        source_created=plan.source_created,
         code=plan.code,
         weights_served={m.name: served[m.name] for m in models if served.get(m.name)},
         key_proofs=key_proofs(models),

@@ -1,14 +1,14 @@
 """A command's flags, which are also the Python functions' keywords."""
 
 import shlex
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt, ValidationError
 
-from harness.analysis.gates import Floors, read_floors
+from harness.analysis.gate_rule import GateRule, Thresholds, read_thresholds
 from harness.registry.explain import explain
 from harness.runs.selection import parse_shard
 from harness.specs.base import Spec
@@ -16,8 +16,6 @@ from harness.specs.base import Spec
 ModelLike = str | Callable[..., Any]
 CacheMode = Literal["judge", "all", "off"]
 
-WHAT_IS_RUN = frozenset({"judge", "data", "completions", "limit", "shard", "repeats"})
-"""The options that a stored run has already settled."""
 KEPT = frozenset({"cache", "concurrency", "max_cost"})
 """The limits that a run stores, and that hold for `resume` unless it is given others."""
 
@@ -41,7 +39,9 @@ class RunOptions(Spec):
     data: Any = None
     """A path, a list of dicts, a DataFrame or a `datasets.Dataset`."""
     completions: Path | None = None
+    answers: Literal["stored", "new"] | None = None
     limit: PositiveInt | None = None
+    sample: PositiveInt | None = None
     shard: Annotated[tuple[int, int], BeforeValidator(parse_shard)] | None = None
     repeats: PositiveInt = 1
 
@@ -56,17 +56,18 @@ class RunOptions(Spec):
     allow_import: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
 
     by: str | None = None
-    fail_under: Annotated[Floors, BeforeValidator(read_floors)] = {}
+    fail_under: Annotated[Thresholds, BeforeValidator(read_thresholds)] = {}
     baseline: Annotated[Path, BeforeValidator(_folder)] | None = None
     margin: NonNegativeFloat | None = None
     fail_if_worse: bool = False
     stop_early: bool = False
 
     @classmethod
-    def read(cls, keywords: Mapping[str, Any], without: Collection[str] = ()) -> Self:
-        """A keyword that is None counts as not given. `without` are those that do not apply."""
+    def read(cls, keywords: Mapping[str, Any], declared: type | None = None) -> Self:
+        """`declared` is the `TypedDict` of the keywords that apply. None counts as not given."""
         given = {key: value for key, value in keywords.items() if value is not None}
-        if unknown := (keywords.keys() - cls.model_fields.keys()) | (given.keys() & set(without)):
+        allowed = declared.__annotations__ if declared else cls.model_fields
+        if unknown := (keywords.keys() - cls.model_fields.keys()) | (given.keys() - allowed.keys()):
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         try:
             return cls.model_validate(given)
@@ -74,8 +75,12 @@ class RunOptions(Spec):
             raise explain(error, given, None) from None
 
     @property
-    def gates_on_baseline(self) -> bool:
-        return self.fail_if_worse or self.margin is not None
+    def gate_rule(self) -> GateRule:
+        return GateRule(self.fail_under, self.margin, self.fail_if_worse)
+
+    @property
+    def has_gate(self) -> bool:
+        return bool(self.fail_under) or self.gate_rule.gates_on_baseline
 
     @property
     def decision_flags(self) -> str:
@@ -83,8 +88,8 @@ class RunOptions(Spec):
         flags = ["--baseline", str(self.baseline)] if self.baseline else []
         flags += ["--fail-if-worse"] * self.fail_if_worse
         flags += [] if self.margin is None else ["--margin", f"{self.margin:g}"]
-        for name, floor in self.fail_under.items():
-            flags += ["--fail-under", f"{name}={floor:g}" if name else f"{floor:g}"]
+        for name, threshold in self.fail_under.items():
+            flags += ["--fail-under", f"{name}={threshold:g}" if name else f"{threshold:g}"]
         flags += ["--stop-early"] * self.stop_early
         return "".join(f" {shlex.quote(flag)}" for flag in flags)
 

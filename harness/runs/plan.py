@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
-from harness.datasets.load import rows_of
+from harness.core.matching import UNMATCHED, match
+from harness.datasets.completions import Completions
+from harness.datasets.load import rows_of, was_renumbered
 from harness.errors import Problems, user_error
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.options import RunOptions
 from harness.runs.resolve import EvalLike, Resolver, dataset_of
+from harness.runs.selection import random_rows
 from harness.runs.trust import check_resumable, check_trusted, has_nothing_to_call
 from harness.specs.eval import EvalSpec
 from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec, Selection
-from harness.store.manifest import INLINE_ROWS, Kind, Weights
-from harness.store.run import Run
+from harness.stats.scores import Weights
+from harness.store.keys import sample_keys
+from harness.store.manifest import INLINE_ROWS, Kind
+from harness.store.run import StoredRun
 
 Entrant = Sequence[ModelSpec]
 """What one run tests: a model, several that a judge compares side by side, or none."""
@@ -67,7 +72,24 @@ def plan_run(
             plan = Plan(name, [plan_eval(resolver, spec, entrants[0], options)], resolver)
     if options.judge:
         refuse_unused_judge(plan)
+    if not (options.answers or options.completions):
+        for each in plan.evals:
+            _refuse_unused_model(each)
     return plan
+
+
+def _refuse_unused_model(plan: EvalPlan) -> None:
+    """A score under a model's name must not be of answers that came with the data."""
+    judges = {model.name for model in plan.spec.judges()}
+    tested = [model.name for model in plan.spec.models if model.name not in judges]
+    if tested and (sample := plan.first_answered):
+        raise user_error(
+            f"the row brings its own answer, so {tested[0]} would not be asked",
+            "to have the model answer, add --answers new; to grade the stored answers, "
+            "name no MODEL or add --answers stored",
+            sample.file,
+            sample.line,
+        )
 
 
 def _plan_cells(
@@ -134,19 +156,71 @@ def plan_eval(
     if len(models) > 1 and len(models) != spec.answers.count:
         cause = f"{spec.name!r} does not compare the answers of {len(models)} models"
         raise user_error(cause, "name one, and a judge with --judge; or set `multicomp_n`")
+    _check_choice_of_samples(spec, models, options)
     run = RunSpec(
         eval=spec,
         models=tuple(models),
         variant=variant,
-        selection=Selection(limit=options.limit, shard=options.shard, **selection),
+        selection=Selection(
+            limit=options.limit, sample=options.sample, shard=options.shard, **selection
+        ),
         repeats=options.repeats,
+        new_answers=options.answers == "new",
         overrides=dict(overrides),
         completions=options.completions and str(options.completions.expanduser().absolute()),
     )
-    return EvalPlan(run, resolver.functions)
+    if options.sample and options.baseline:
+        run = _with_baseline_first(run, StoredRun(options.baseline), resolver)
+    plan = EvalPlan(run, resolver.functions)
+    if run.completions and spec.dataset and spec.dataset.rows is not None:
+        _check_row_numbers(plan, options.data, len(spec.dataset.rows))
+    return plan
 
 
-def plan_resume(run: Run, resolver: Resolver, options: RunOptions) -> Plan:
+def _check_choice_of_samples(
+    spec: EvalSpec, models: Sequence[ModelSpec], options: RunOptions
+) -> None:
+    if options.limit and options.sample:
+        raise user_error("--limit takes the first rows, and --sample draws at random", "keep one")
+    if options.answers != "new":
+        return
+    if not models:
+        raise user_error("--answers new needs a model to answer", "name a MODEL")
+    if options.completions:
+        raise user_error("--answers new would ignore --completions", "leave out one of them")
+    if spec.metaeval:
+        raise user_error("the labels are about the stored answers", "leave out --answers new")
+
+
+def _with_baseline_first(spec: RunSpec, baseline: StoredRun, resolver: Resolver) -> RunSpec:
+    """The rows are kept in the spec, so that the run can be resumed without its baseline."""
+    baseline, selection = baseline.members.get(spec.eval.name, baseline), spec.selection
+    if baseline.members:  # It is no run of this eval, which the check of the baseline reports.
+        return spec
+    whole = EvalPlan(spec.but(selection=selection.but(sample=None, shard=None)), resolver.functions)
+    old, new = sample_keys(baseline.table.keys, whole.as_candidate().keys)
+    shared = new.row[match(new, old).same != UNMATCHED]
+    rows, usual = (
+        random_rows(whole.distinct_samples(), spec, selection.sample or 0, preferred)
+        for preferred in (shared, None)
+    )
+    return spec if rows == usual else spec.but(selection=selection.but(rows=tuple(rows)))
+
+
+def _check_row_numbers(plan: EvalPlan, data: object, count: int) -> None:
+    """Rows from Python may have been cut out of those that the stored answers are numbered by."""
+    if any("id" in sample.fields for sample in islice(plan.samples(), 1)):
+        return
+    if was_renumbered(data) or Completions(str(plan.spec.completions)).count_ids() > count:
+        raise user_error(
+            "the rows have no ids, and seem to be a part or another order of those that were "
+            "answered, so their numbers would join them to the wrong answers",
+            "give each row the `id` of its answer, or pass all rows in their order with `limit`",
+            plan.spec.completions,
+        )
+
+
+def plan_resume(run: StoredRun, resolver: Resolver, options: RunOptions) -> Plan:
     evals, calling = [], not has_nothing_to_call(run)
     if calling:
         check_resumable(run)
@@ -154,6 +228,7 @@ def plan_resume(run: Run, resolver: Resolver, options: RunOptions) -> Plan:
         spec, dataset = part.spec, part.spec.eval.dataset
         if dataset and dataset.path == INLINE_ROWS:
             spec = spec.but(eval=spec.eval.but(dataset=dataset.but(folders=(str(part.path),))))
+        spec = spec.but(regrades=str(part.source)) if part.source else spec
         check_trusted(spec, part, resolver, options, calling)
         evals.append(EvalPlan(spec, resolver.functions))
     return Plan(run.manifest.name, evals, resolver, run.manifest.kind, run.manifest.weights)

@@ -39,6 +39,11 @@ class Preparer:
         names |= {spec.cluster} if spec.cluster else set()
         return names | self._graders.main.reads | (self._system.names if self._system else set())
 
+    @property
+    def answer_fields(self) -> set[str]:
+        """Those in which a row may bring an answer that the model would otherwise write."""
+        return {*self._answers.inputs, *(["completion"] if self._may_be_completion else [])}
+
     def brought(self, fields: Mapping[str, Any], answer: str) -> str | None:
         """The field in which the sample brings this answer, if it does."""
         if fields.get(answer) is not None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from harness.analysis.figures import Result
 from harness.core.calls import Call, CallFailed, Reply, Request, Role
 from harness.core.messages import Prompt
 from harness.core.records import Sample
+from harness.core.results import Result
 from harness.errors import HarnessError
 from harness.graders.build import build_grader
 from harness.graders.grader import Grader
@@ -24,14 +25,14 @@ SHORT_REPLY, LONG_REPLY = 10, 1000
 _SHOWN = 2
 
 
-class Asked(Result):
+class Asked(Result, frozen=True):
     id: str
     role: Role
     model: str
     prompt: Prompt
 
 
-class Preview(Result):
+class Preview(Result, frozen=True):
     samples: int
     calls: list[int]
     """The fewest and the most."""
@@ -41,16 +42,27 @@ class Preview(Result):
     """The longest reply that the cost allows for, where a model has no `max_tokens`."""
 
 
+@dataclass
+class _Tally:
+    """A preview while it is being added up."""
+
+    samples: int = 0
+    calls: list[int] = field(default_factory=lambda: [0, 0])
+    cost_usd: list[float] | None = field(default_factory=lambda: [0.0, 0.0])
+    prompts: list[Asked] = field(default_factory=list)
+    assumed_tokens: int | None = None
+
+
 async def preview(plan: Plan, price_share: Callable[[ModelSpec], float]) -> Preview:
     """The first prompts, of each cell in a table, and ranges for the calls and the cost."""
-    found = Preview(0, [0, 0], [0.0, 0.0], [])
+    found = _Tally()
     for each in plan.evals:
         judges = list(_judges(each))
         for number, sample in enumerate(each.samples()):
             found.samples += 1
             shown = number == 0 if plan.kind == "table" else found.samples <= _SHOWN
             await _Rehearsal(found, sample, price_share, shown).play(each, judges)
-    return found
+    return Preview(**vars(found))
 
 
 def _judges(plan: EvalPlan) -> Iterator[tuple[Grader, bool]]:
@@ -63,7 +75,7 @@ def _judges(plan: EvalPlan) -> Iterator[tuple[Grader, bool]]:
 
 class _Rehearsal:
     def __init__(
-        self, found: Preview, sample: Sample, share: Callable[[ModelSpec], float], shown: bool
+        self, found: _Tally, sample: Sample, share: Callable[[ModelSpec], float], shown: bool
     ) -> None:
         self._found, self._share, self._shown = found, share, shown
         self._sample = replace(sample, fields=dict(sample.fields), outputs=dict(sample.outputs))
@@ -72,7 +84,7 @@ class _Rehearsal:
     async def play(self, plan: EvalPlan, judges: list[tuple[Grader, bool]]) -> None:
         sample = self._sample
         await plan.responder.respond(sample, self._ask_model, [])
-        sample.fields |= {field: f"<the app's {field}>" for field in plan.preparer.app_fields}
+        sample.fields |= {name: f"<the app's {name}>" for name in plan.preparer.app_fields}
         for judge, self._certain in judges:
             with suppress(HarnessError):  # A template may need more of an app's field than text.
                 await judge.grade(sample, self._ask_judge)

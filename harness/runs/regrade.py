@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from harness.errors import user_error
-from harness.runs.code import code_digests, import_paths
+from harness.runs.code import UNKNOWN_CODE, code_digests, import_paths
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.options import RunOptions
 from harness.runs.plan import Plan, refuse_unused_judge
@@ -13,11 +13,11 @@ from harness.specs.changes import changes
 from harness.specs.eval import EvalSpec
 from harness.specs.graders import GraderSpec, JudgeGraderSpec, judge_stages, map_stages, stages
 from harness.specs.judge import JudgeSpec
-from harness.store.run import Run
+from harness.store.run import StoredRun
 
 
 def plan_regrade(
-    run: Run,
+    run: StoredRun,
     resolver: Resolver,
     options: RunOptions,
     judge: JudgeSpec | None,
@@ -29,7 +29,7 @@ def plan_regrade(
     `judge` replaces the main judge's spec. With `only`, the other graders stay as they were.
     Any graders that are `given` replace the eval's.
     """
-    if unrun := run.figures.samples.unrun:
+    if unrun := run.counts.unrun:
         raise user_error(f"{unrun:,} samples were never run", f"first: harness resume {run.path}")
     evals = []
     for part in run.parts:
@@ -47,7 +47,7 @@ def plan_regrade(
     return plan
 
 
-def _eval_now(run: Run, resolver: Resolver) -> EvalSpec:
+def _eval_now(run: StoredRun, resolver: Resolver) -> EvalSpec:
     spec, registry = run.spec.eval, resolver.registry
     if spec.name in registry.entries("evals"):
         now = registry.eval(spec.name, run.spec.overrides)
@@ -58,7 +58,7 @@ def _eval_now(run: Run, resolver: Resolver) -> EvalSpec:
 
 def _with_judges(
     spec: EvalSpec,
-    run: Run,
+    run: StoredRun,
     resolver: Resolver,
     options: RunOptions,
     judge: JudgeSpec | None,
@@ -87,7 +87,7 @@ def _with_judges(
 
 
 def _unchanged(
-    run: Run, spec: EvalSpec, resolver: Resolver, only: str | None
+    run: StoredRun, spec: EvalSpec, resolver: Resolver, only: str | None
 ) -> Iterator[tuple[str, str]]:
     """The graders whose stored grades stand, each with its name in the run.
 
@@ -97,11 +97,13 @@ def _unchanged(
     for name, grader in spec.graders.items():
         models = [model for stage in judge_stages(grader) for model in stage.models]
         code = code_digests(models, [grader], resolver.functions)
-        same_code = code.items() <= run.manifest.code.items()
+        same_code = UNKNOWN_CODE not in code.values() and code.items() <= run.manifest.code.items()
         for was, stored in run.spec.eval.named_graders.items():
             if name != only and (same_code or only) and not any(changes(stored, grader)):
                 same[name] = was
-    for name, was in same.items() if len(same) < len(spec.graders) else ():
+    if len(same) == len(spec.graders):
+        return
+    for name, was in same.items():
         if only or judge_stages(spec.graders[name]) or import_paths((), [spec.graders[name]]):
             yield name, was
 

@@ -14,7 +14,7 @@ from harness.specs.dataset import DatasetSpec
 from harness.specs.eval import EvalSpec
 from harness.specs.graders import GraderSpec, JudgeGraderSpec, map_stages, stages
 from harness.specs.model import ModelSpec
-from harness.store.manifest import Weights
+from harness.stats.scores import Weights
 
 EvalLike = str | Mapping[str, Any]
 SpecLike = str | Mapping[str, Any]

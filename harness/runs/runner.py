@@ -1,31 +1,32 @@
 """Takes one eval's samples from the plan to records: respond, grade, store."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+import numpy as np
 from msgspec.structs import replace
 
+from harness.core.arrays import Floats
 from harness.core.calls import Account, Call, CallFailed, Deferred, Request, Role
 from harness.core.identity import key_of
-from harness.core.records import Grade, Outcome, Record, Sample
+from harness.core.records import MAIN, Grade, Outcome, Record, Sample
 from harness.errors import HarnessError, Problem
 from harness.graders.graders import Graders
 from harness.models.pool import ModelPool
 from harness.runs.eval_plan import EvalPlan
+from harness.runs.stopping import Tracker
 from harness.specs.graders import judge_stages
 from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec
 from harness.store.journal import Arrival, Journal, call_key
 from harness.store.log import Log
 from harness.store.manifest import JOURNAL, RECORDS
-from harness.store.run import Run
-
-if TYPE_CHECKING:
-    from harness.runs.stopping import Tracker
+from harness.store.run import StoredRun
+from harness.store.table import Counts, RecordTable
 
 
 class Watcher(Protocol):
@@ -34,6 +35,9 @@ class Watcher(Protocol):
     def note(self, text: str) -> None: ...
 
     def begin(self, total: int) -> None: ...
+
+    def catch_up(self, counts: Counts, scores: Floats) -> None:
+        """Hears of the records from before. Those that failed will be run again."""
 
     def advance(self, outcome: Outcome) -> None: ...
 
@@ -49,7 +53,7 @@ class EvalRunner:
         folder: Path,
         pool: ModelPool,
         watcher: Watcher,
-        tracker: "Tracker | None" = None,
+        tracker: Tracker | None = None,
     ) -> None:
         """`name` tells it from the other runners of its plan. A `tracker` may stop it early."""
         self._name, self.plan, self.folder, self._tracker = name, plan, folder, tracker
@@ -78,18 +82,27 @@ class EvalRunner:
         return self._tracker is None or self.in_flight < self._tracker.most_in_flight
 
     @contextmanager
-    def opened(self) -> Iterator[None]:
+    def opened(self, on_reply: Callable[[], None]) -> Iterator[None]:
+        self._on_reply = on_reply
         with ExitStack() as stack:
             self._records = stack.enter_context(closing(Log(self.folder / RECORDS)))
             if self._done is None:
-                self._done = bytearray((self.plan.size.rows or 0) * self.plan.spec.repeats)
-                for record in Run(self.folder).records():
-                    if record.status != "failed":
-                        self._finish(record)
+                self._done = self._take_over(StoredRun(self.folder).table)
             self._journal = stack.enter_context(
                 closing(Journal(self.folder / JOURNAL, self._is_done))
             )
             yield
+
+    def _take_over(self, table: RecordTable) -> bytearray:
+        """Goes on from the records that the folder holds. Returns which positions are done."""
+        is_done = ~table.has_status("failed")
+        scores = table.numbers(f"grader/{MAIN}/score")[is_done]
+        self._watcher.catch_up(table.counts(), scores[~np.isnan(scores)])
+        if self._tracker:
+            for record in table.records(np.flatnonzero(is_done)):
+                self._tracker.add(record)
+        size = (self.plan.size.rows or 0) * self.plan.spec.repeats
+        return table.flags(is_done).ljust(size, b"\0")
 
     def pending(self) -> Iterator[Sample]:
         """The samples with no record, and those that failed the last time."""
@@ -144,16 +157,13 @@ class EvalRunner:
             request.occurrence = self._occurrences.get(sample.row, 0)
             reply = await self._models[role, model.name].reply(request)
             self._journal.add(Arrival(key, sample.row, sample.repeat, role, model.name, reply))
-            self.on_reply()
+            self._on_reply()
         return Call(model.name, request.prompt, reply)
 
     def abort(self) -> None:
         """No further call is sent, not even one that is waiting for its turn."""
         self.aborted = True
         self._pool.stop()
-
-    def on_reply(self) -> None:
-        """The scheduler replaces this, to hear of each reply."""
 
     def _check_app_fields(self, sample: Sample) -> None:
         """A field that the first answer lacks is a mistake in the eval, and stops the run."""

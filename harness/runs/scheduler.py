@@ -49,8 +49,7 @@ class Scheduler:
         with ExitStack() as stack:
             for runner in runners:
                 # A reply may widen the window.
-                runner.on_reply = self._changed.set  # type: ignore[method-assign]
-                stack.enter_context(runner.opened())
+                stack.enter_context(runner.opened(on_reply=self._changed.set))
             async with asyncio.TaskGroup() as group:
                 for runner, sample in _in_turn(runners):
                     while not (self._stop or self._has_room(runner) or runner.stopping):

@@ -2,14 +2,22 @@
 
 import random
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from itertools import islice
 
-from harness.core.identity import canonical
+import numpy as np
+
+from harness.core.arrays import Ints
+from harness.core.identity import canonical, key_of
+from harness.core.matching import occurrences
 from harness.core.records import Sample
+from harness.datasets.slices import cluster_key
 from harness.errors import user_error
+from harness.graders.graders import Graders
+from harness.specs.dataset import Take
 from harness.specs.run import RunSpec, Selection
+from harness.store.keys import KeyFields, field_key, returned_fields
 
 _OPENAI_EVALS_SEED = 123
 _MOST_SHARDS = 100_000
@@ -25,14 +33,57 @@ def select(read: Callable[[], Iterator[Sample]], spec: RunSpec) -> Iterator[Samp
         half = _splitter(spec)
         return (sample for sample in read() if half(sample) == selection.split)
 
+    def taken() -> Iterator[Sample]:
+        return _taken(candidates, selection, take)
+
+    if selection.sample is None:
+        return taken()
+    rows = set(selection.rows or random_rows(taken(), spec, selection.sample))
+    return (sample for sample in taken() if sample.row in rows)
+
+
+def random_rows(
+    samples: Iterable[Sample], spec: RunSpec, count: int, preferred: Ints | None = None
+) -> list[int]:
+    """The rows of `count` samples, or of as many whole clusters as it takes to have that many.
+
+    A sample's place in the draw depends on its question alone, so every run draws the same ones.
+    """
+    cluster = spec.eval.cluster
+    question = sorted(KeyFields.of(spec.eval, Graders({})).question)
+
+    def content(sample: Sample) -> int:
+        if cluster:
+            return cluster_key(sample.fields, cluster)
+        returned = returned_fields(sample.fields, sample.outputs)
+        keys = [field_key(sample.fields, sample.outputs, n) for n in question if n not in returned]
+        return key_of(keys if any(keys) else sample.id)
+
+    rows, contents = np.fromiter(((s.row, content(s)) for s in samples), (np.int64, 2)).T
+    # Equal samples are drawn apart, unless they are one cluster.
+    copies = np.zeros_like(rows) if cluster else occurrences(contents, np.ones(len(rows), bool))
+    places = np.fromiter(map(_place, map(int, contents), map(int, copies)), np.int64)
+    is_preferred = np.isin(places, places[np.isin(rows, [] if preferred is None else preferred)])
+    order = np.lexsort((places, ~is_preferred))
+    drawn: list[int] = np.sort(rows[np.isin(places, places[order[:count]])]).tolist()
+    return drawn
+
+
+def _place(content: int, copy: int) -> int:
+    """The word keeps this order apart from those of the split and of the labels."""
+    return key_of("sample", content, copy)
+
+
+def _taken(
+    candidates: Callable[[], Iterator[Sample]], selection: Selection, take: Take | None
+) -> Iterator[Sample]:
+    """Those that the data's own `take` and the limit leave."""
     shuffled = selection.shuffled and selection.limit
     if not (shuffled or (take and take.count)):
         return islice(candidates(), selection.limit)
     order = list(range(sum(1 for _ in candidates())))
     if take and take.seed is not None:
-        from numpy.random import RandomState
-
-        RandomState(take.seed).shuffle(order)
+        np.random.RandomState(take.seed).shuffle(order)
     order = order[: take.count if take else None]
     if shuffled:
         random.Random(_OPENAI_EVALS_SEED).shuffle(order)
@@ -65,6 +116,7 @@ def _splitter(spec: RunSpec) -> Callable[[Sample], str]:
 
     def half(sample: Sample) -> str:
         if cluster and not by_question:
+            # Any other spelling of the cluster's name would move samples between the halves.
             key = str(sample.fields.get(cluster)).encode()
         elif spec.selection.split_by_id:
             key = sample.id.encode()

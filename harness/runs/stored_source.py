@@ -1,40 +1,46 @@
 """A regrade's samples: a stored run's answers, with the data's other fields as they are now."""
 
 from array import array
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
-from harness.core.identity import canonical, key_of, pair_up
+from harness.core.arrays import Ints
+from harness.core.identity import canonical, key_of
+from harness.core.matching import UNKNOWN, UNMATCHED, SampleKeys, combined, match
 from harness.core.records import Grade, Record, Sample
 from harness.datasets.files import find_files
 from harness.errors import HarnessError, Problems
 from harness.graders.graders import Graders
 from harness.runs.data_source import DataSource
+from harness.runs.prepare import Preparer
 from harness.runs.spool import Spool
 from harness.specs.run import RunSpec
+from harness.store.keys import field_key, id_key
 from harness.store.manifest import INLINE_ROWS
-from harness.store.run import Run
+from harness.store.run import StoredRun
 
 
 class StoredSource:
     """A corrected reference therefore counts. A sample that the data no longer has stays as is."""
 
-    def __init__(self, spec: RunSpec, graders: Graders, wanted: Collection[str]) -> None:
-        self._run, self._spec, self._graders = Run(str(spec.regrades)), spec, graders
+    def __init__(self, spec: RunSpec, graders: Graders, preparer: Preparer) -> None:
+        self._run, self._spec, self._graders = StoredRun(str(spec.regrades)), spec, graders
         self.stored_repeats = spec.repeats if spec.stored_repeats else 0
         self._current, self._offsets = Spool(), array("q")
         self._file, self._updated, self._kept = "", 0, 0
         manifest = self._run.manifest
         behind = manifest.origin or [manifest.fingerprint, manifest.code, manifest.weights_served]
         self._digest = sha256(canonical(behind))
-        self._partners: Sequence[int] = ()
+        self.created = manifest.created
+        self._partners: Ints | None = None
         if _has_its_file(spec):
-            self._partners = self._join(DataSource(spec.but(completions=None), wanted))
+            self._partners = self._join(DataSource(spec.but(completions=None), preparer))
 
     @property
     def origin(self) -> str:
@@ -46,8 +52,8 @@ class StoredSource:
 
     def samples(self, problems: Problems) -> Iterator[Sample]:
         for number, records in enumerate(self._stored_rows()):
-            partner = self._partners[number] if len(self._partners) else -1
-            now = self._current.at(self._offsets[partner]).fields if partner >= 0 else None
+            partner = UNMATCHED if self._partners is None else self._partners[number]
+            now = None if partner == UNMATCHED else self._current.at(self._offsets[partner]).fields
             for record in records:
                 fields = record.sample if now is None else now | self._answers_of(record)
                 self._updated += now is not None
@@ -61,7 +67,7 @@ class StoredSource:
         if self._updated:
             yield f"Samples graded with their current fields in {self._file}: {self._updated:,}."
         if self._kept:
-            why = f"{self._file} lacks their id and input" if self._file else "no file has them"
+            why = f"{self._file} lacks them" if self._file else "no file has them"
             yield f"Samples graded as they were stored, since {why}: {self._kept:,}."
 
     def _stored_rows(self) -> Iterator[list[Record]]:
@@ -73,24 +79,44 @@ class StoredSource:
     def _answers_of(self, record: Record) -> dict[str, Any]:
         added = [name for output in record.outputs.values() for name in output.fields]
         answers = self._run.answers
-        names = ["completion", *answers.fields, *added]
+        names = ["id", "completion", *answers.fields, *added]
         return {name: record.sample[name] for name in names if name in record.sample}
 
     def _grades(self, record: Record, fields: Mapping[str, Any]) -> dict[str, Grade]:
         """The stored grades that stand, as neither their grader nor what it reads has changed."""
         kept = {}
         for name, was in self._spec.keeps.items():
-            grade, reads = record.grades.get(was), self._graders[name].reads
+            grade, grader = record.grades.get(was), self._graders[name]
+            reads = {*fields, *record.sample} if grader.reads_everything else grader.reads
             same = all(fields.get(field) == record.sample.get(field) for field in reads)
             if grade and grade.status != "failed" and same:
                 kept[name] = paid_before(grade)
         return kept
 
-    def _join(self, data: DataSource) -> Sequence[int]:
-        """For each stored row, the row of today's data that is the same sample, or -1."""
+    def _join(self, data: DataSource) -> Ints:
+        """For each stored row, the row of today's data that is the same sample, edited or not."""
+        key_fields = self._run.table.keys.fields
+        # The input counts as it was laid out too, since the stored answer was given to that.
+        inputs = self._run.answers.input_fields or ["input"]
+        self._question = sorted({*key_fields.question, *key_fields.system, *inputs})
+        new = np.fromiter(map(self._keys, self._current_rows(data)), (np.int64, 5))
+        stored = (
+            Sample(first.id, first.sample, first.row, outputs=first.outputs)
+            for first, *_ in self._stored_rows()
+        )
+        old = np.fromiter(map(self._keys, stored), (np.int64, 5))
+        # A row that brings its answer is the same sample only as a record of that answer.
+        answered = 1 if new[:, 4].any() else 0
+
+        def keys(side: Ints) -> SampleKeys:
+            ids, rows, question, others, answer = side.T
+            return SampleKeys(ids, rows, combined([question, answer * answered]), others)
+
+        same, edited = match(keys(old), keys(new))
+        return np.where(same == UNMATCHED, edited, same)
+
+    def _current_rows(self, data: DataSource) -> Iterator[Sample]:
         problems = Problems()
-        old: list[array[int]] = [array("q") for _ in range(4)]
-        new: list[array[int]] = [array("q") for _ in range(4)]
         for sample in data.rows(problems):
             with problems.collect(sample.file, sample.line):
                 for grader in self._graders.values() if self._spec.eval.answers.built else ():
@@ -98,36 +124,23 @@ class StoredSource:
                 self._file = sample.file
                 self._digest.update(canonical(sample.fields))
                 self._offsets.append(self._current.add(sample))
-                self._add_keys(new, sample.fields, (), stored=False)
+                yield sample
         problems.raise_any()
-        for record, *_ in self._stored_rows():
-            added = [name for output in record.outputs.values() for name in output.fields]
-            self._add_keys(old, record.sample, added, stored=True)
-        partners: Sequence[int] = pair_up(*zip(old, new, strict=True))  # type: ignore[assignment]
-        return partners
 
-    def _add_keys(
-        self,
-        keys: list["array[int]"],
-        fields: Mapping[str, Any],
-        added: Sequence[str],
-        stored: bool,
-    ) -> None:
-        """Rows pair by all their fields first, and then by question, so a reference may differ.
-
-        A row that brings its answer pairs only with a record of that answer.
-        """
-        answers = self._run.answers
-        given = [answers.answers(fields)[answers.fields.index(name)] for name in answers.inputs]
-        asked = fields.get("input") if answers.built else answers.question(fields)
-        question = key_of(fields.get("id"), fields.get("repeat"), asked)
-        left_out = {*answers.fields, *added}
-        whole = key_of({name: value for name, value in fields.items() if name not in left_out})
-        brought = key_of(given, fields.get("messages"))
-        bare = 0 if stored or not any(each is not None for each in given) else brought
-        found = whole ^ brought, question ^ brought, whole ^ bare, question ^ bare
-        for column, key in zip(keys, found, strict=True):
-            column.append(key)
+    def _keys(self, sample: Sample) -> list[int]:
+        """Its id, row, question, other fields and stored answer. Any field may be a reference."""
+        fields, outputs, answers = sample.fields, sample.outputs, self._run.answers
+        question = [field_key(fields, outputs, name) for name in self._question]
+        asked = key_of(question, fields.get("repeat"))
+        returned = (name for output in outputs.values() for name in output.fields)
+        left_out = {"id", *answers.fields, *returned}
+        others = key_of({name: value for name, value in fields.items() if name not in left_out})
+        texts = dict(zip(answers.fields, answers.answers(fields), strict=True))
+        given = [texts[name] for name in answers.inputs]
+        is_stored = not any(output.model for output in outputs.values())
+        has_answer = is_stored and any(text is not None for text in given)
+        answer = key_of(given, fields.get("messages")) if has_answer else UNKNOWN
+        return [id_key(sample.id, fields), sample.row, asked, others, answer]
 
 
 def paid_before(grade: Grade) -> Grade:

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from harness.analysis.figures import Result
 from harness.core.calls import Call, CallFailed, Request
 from harness.core.messages import Prompt
 from harness.core.records import Grade, Sample
+from harness.core.results import Result
 from harness.datasets.conversations import with_conversation
 from harness.errors import Problems, user_error
 from harness.graders.build import build_grader
@@ -21,7 +21,7 @@ from harness.specs.model import ModelSpec
 Case = Mapping[str, Any]
 
 
-class TriedCase(Result):
+class TriedCase(Result, frozen=True):
     case: Case
     expected: list[str]
     """The choices that its `choice` allows."""
@@ -29,7 +29,7 @@ class TriedCase(Result):
     grade: Grade
 
 
-class Tried(Result):
+class Tried(Result, frozen=True):
     cases: list[TriedCase]
 
 

@@ -27,14 +27,14 @@ from harness.secrets import Scrubber
 from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec
 from harness.store.manifest import MANIFEST
-from harness.store.run import Run
+from harness.store.run import StoredRun
 
 _MODEL_KINDS: tuple[Kind, ...] = ("models", "completion_fns", "solvers")
 _DUMMY = "harness.compat.commands.dummy"
 
 
 def check_trusted(
-    spec: RunSpec, run: Run, resolver: Resolver, options: RunOptions, calling: bool = True
+    spec: RunSpec, run: StoredRun, resolver: Resolver, options: RunOptions, calling: bool = True
 ) -> None:
     """`spec` comes, at least in part, from `run`. Without `calling`, no model will be opened."""
     _refuse_working_inside(run)
@@ -67,13 +67,13 @@ def check_trusted(
             _check_address(model, run, own, paths)
 
 
-def has_nothing_to_call(run: Run) -> bool:
+def has_nothing_to_call(run: StoredRun) -> bool:
     """By the records too, since the stored summary is only the run's own word."""
-    recorded = any(part.index.last_offset >= 0 for part in run.parts)
-    return recorded and run.figures.samples.whole
+    recorded = any(len(part.table) for part in run.parts)
+    return recorded and run.counts.whole
 
 
-def check_resumable(run: Run) -> None:
+def check_resumable(run: StoredRun) -> None:
     """Resuming appends to the run's files, and sends its stored prompts and settings."""
     for part in run.parts:
         if link := next(filter(Path.is_symlink, part.path.iterdir()), None):
@@ -97,11 +97,11 @@ def key_proofs(models: Iterable[ModelSpec]) -> list[str]:
     return sorted({_proof(model) for model in inner if _key(model)})
 
 
-def stored_registries(run: Run) -> list[str]:
+def stored_registries(run: StoredRun) -> list[str]:
     return [path for path in run.manifest.registries if Path(path).is_dir()]
 
 
-def _refuse_working_inside(run: Run) -> None:
+def _refuse_working_inside(run: StoredRun) -> None:
     """There, the run's files would pass for the user's own registry and modules."""
     here = Path.cwd().resolve()
     if not any(here.is_relative_to(folder) for folder in _run_folders(run.path.resolve())):
@@ -118,7 +118,7 @@ def _run_folders(path: Path) -> list[Path]:
 
 
 def _check_arguments(
-    model: ModelSpec, named: list[ModelSpec], permitted: set[str], run: Run
+    model: ModelSpec, named: list[ModelSpec], permitted: set[str], run: StoredRun
 ) -> None:
     """A class's arguments can name a secret, or the address to which the class sends a key."""
     known = [(each.model, each.args) for entry in named for each in entry.with_inner_models()]
@@ -135,7 +135,9 @@ def _check_arguments(
             raise user_error(cause, fix, run.path)
 
 
-def _check_address(model: ModelSpec, run: Run, own: Registry, trusted_code: list[str]) -> None:
+def _check_address(
+    model: ModelSpec, run: StoredRun, own: Registry, trusted_code: list[str]
+) -> None:
     for path in trusted_code if not _key(model) else ():
         with suppress(HarnessError):
             import_object(path)

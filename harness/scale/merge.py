@@ -20,10 +20,10 @@ from harness.specs.run import RunSpec
 from harness.store.ledger import joined, write_ledger
 from harness.store.log import Log, read_log, write_error
 from harness.store.manifest import INLINE_ROWS, JOURNAL, LABELS, MANIFEST, RECORDS, Size
-from harness.store.run import Run
+from harness.store.run import StoredRun
 
 
-def merge_runs(shards: Sequence[Run], out: Path | None, allow_code_change: bool) -> Path:
+def merge_runs(shards: Sequence[StoredRun], out: Path | None, allow_code_change: bool) -> Path:
     """The shards stay as they are."""
     if problems := list(_problems(shards)):
         raise HarnessError(*problems)
@@ -53,7 +53,7 @@ def merge_runs(shards: Sequence[Run], out: Path | None, allow_code_change: bool)
     return out
 
 
-def _problems(shards: Sequence[Run]) -> Iterator[Problem]:
+def _problems(shards: Sequence[StoredRun]) -> Iterator[Problem]:
     if not shards:
         raise user_error("there is nothing to merge", "name the folder of each shard")
     seen: dict[int, Path] = {}
@@ -69,7 +69,7 @@ def _problems(shards: Sequence[Run]) -> Iterator[Problem]:
             yield Problem(cause, "name each shard once", str(run.path))
         if run.state == "running":
             yield Problem("the shard is still running", "wait for it to end", str(run.path))
-        elif unrun := run.figures.samples.unrun:
+        elif unrun := run.counts.unrun:
             fix = "finish the shard with `harness resume`"
             yield Problem(f"{unrun:,} samples have no record", fix, str(run.path))
         seen[index] = run.path
@@ -79,7 +79,7 @@ def _problems(shards: Sequence[Run]) -> Iterator[Problem]:
         yield Problem(cause + ", ..." * (len(missing) > 20), "run them, and name their folders too")
 
 
-def _shard(run: Run) -> tuple[int, int]:
+def _shard(run: StoredRun) -> tuple[int, int]:
     if shard := run.parts[0].spec.selection.shard:
         return shard
     raise user_error("this run is not a shard", "merge runs that were made with --shard", run.path)
@@ -89,7 +89,7 @@ def _name(index: int, count: int) -> str:
     return f"{index}/{count}" if index else f"0/{count} (or {count}/{count})"
 
 
-def _differences(first: Run, other: Run) -> Iterator[str]:
+def _differences(first: StoredRun, other: StoredRun) -> Iterator[str]:
     if list(first.members) != list(other.members):
         was, now = (", ".join(run.members) or run.manifest.name for run in (first, other))
         yield f"the evals were {was}, now {now}"
@@ -110,11 +110,11 @@ def _differences(first: Run, other: Run) -> Iterator[str]:
                 yield f"other weights stood behind {name}"
 
 
-def _unsharded(part: Run) -> RunSpec:
+def _unsharded(part: StoredRun) -> RunSpec:
     return part.spec.but(selection=part.spec.selection.but(shard=None))
 
 
-def _join(parts: Sequence[Run], folder: Path) -> None:
+def _join(parts: Sequence[StoredRun], folder: Path) -> None:
     for part in parts:
         index, count = _shard(part)
         if stray := next((record for record in part if record.row % count != index), None):
@@ -149,7 +149,7 @@ def _join(parts: Sequence[Run], folder: Path) -> None:
     ).write(folder)
 
 
-def _limits(shards: Sequence[Run]) -> dict[str, Any]:
+def _limits(shards: Sequence[StoredRun]) -> dict[str, Any]:
     """The shards' budgets add up, since the merged run holds all their spending."""
     options = [shard.manifest.options for shard in shards]
     merged = {key: value for each in options for key, value in each.items()}

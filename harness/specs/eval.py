@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
 
-from harness.core.records import ONLY_GRADER
+from harness.core.records import MAIN
 from harness.specs.answers import AnswerSpec, answers_for
 from harness.specs.base import Params, Spec
 from harness.specs.dataset import DatasetSpec
@@ -67,7 +67,7 @@ class EvalSpec(Spec):
 
     @property
     def named_graders(self) -> dict[str, GraderSpec]:
-        return {ONLY_GRADER: self.grader} if self.grader else self.graders
+        return {MAIN: self.grader} if self.grader else self.graders
 
     @property
     def answers(self) -> AnswerSpec:
@@ -78,8 +78,8 @@ class EvalSpec(Spec):
         return SystemTemplate(self.system) if self.system and self.fill_system else None
 
     def with_graders(self, graders: Mapping[str, GraderSpec]) -> Self:
-        if list(graders) == [ONLY_GRADER]:
-            return self.but(grader=graders[ONLY_GRADER], graders={})
+        if list(graders) == [MAIN]:
+            return self.but(grader=graders[MAIN], graders={})
         return self.but(grader=None, graders=dict(graders))
 
     def as_variant(self, name: str) -> Self:
@@ -94,8 +94,8 @@ class EvalSpec(Spec):
                 "`grader` and `graders` are both given" if self.grader else "`grader` is missing"
             )
             raise ValueError(f"{cause}; give one `grader`, or several by name under `graders`")
-        if ONLY_GRADER in self.graders:
-            raise ValueError(f"one of `graders` is named {ONLY_GRADER!r}; say what it measures")
+        if MAIN in self.graders:
+            raise ValueError(f"one of `graders` is named {MAIN!r}; say what it measures")
         if self.graders and self.metaeval:
             raise ValueError("a label answers one grader's question; give `metaeval` one `grader`")
         return self

@@ -21,7 +21,15 @@ class Selection(Spec):
     limit: PositiveInt | None = None
     shuffled: bool = False
     """Take the rows that OpenAI Evals' `--max_samples` takes, rather than the first."""
+    sample: PositiveInt | None = None
+    """How many are drawn at random."""
+    rows: tuple[NonNegativeInt, ...] | None = None
+    """The rows that were drawn, where a baseline's samples came first."""
     shard: tuple[NonNegativeInt, PositiveInt] | None = None
+
+    @property
+    def narrows(self) -> bool:
+        return bool(self.split or self.limit or self.sample or self.shard)
 
 
 class RunSpec(Spec):
@@ -34,6 +42,8 @@ class RunSpec(Spec):
     repeats: PositiveInt = 1
     stored_repeats: bool = False
     """The repeats are rows of the data, so samples may differ in how many they have."""
+    new_answers: bool = False
+    """The model answers even the rows that bring an answer."""
     completions: str | None = None
     """A file of stored answers."""
     overrides: dict[str, str] = {}
@@ -44,10 +54,13 @@ class RunSpec(Spec):
     """The graders whose grades a regrade takes over, each with its name in that run."""
 
     @property
+    def model_name(self) -> str:
+        return ",".join(model.name for model in self.models) or "stored answers"
+
+    @property
     def label(self) -> str:
         """Tells the run from the other cells of a table."""
-        models = ",".join(model.name for model in self.models) or "stored answers"
-        return models if self.variant is None else f"{models} ({self.variant})"
+        return self.model_name if self.variant is None else f"{self.model_name} ({self.variant})"
 
     def position(self, row: int, repeat: int) -> int:
         """A record's place in the data's order."""

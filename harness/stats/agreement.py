@@ -6,12 +6,14 @@ counts the items that got no verdict: these are as wrong as a verdict can be.
 
 from collections.abc import Callable, Sequence
 from math import sqrt
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from harness.core.arrays import Array
+from harness.stats.clusters import Labels, by_cluster
 from harness.stats.intervals import Estimate, Interval, Z, clip
-
-if TYPE_CHECKING:
-    from harness.stats.clusters import Array
 
 Matrix = Sequence[Sequence[float]]
 Weights = Literal["linear", "quadratic"] | None
@@ -21,8 +23,6 @@ _POWERS = {None: 0, "linear": 1, "quadratic": 2}
 
 def kappa(matrix: Matrix, weights: Weights = None) -> float | None:
     """None for no items, or where both sides give one and the same label throughout."""
-    import numpy as np
-
     table = np.array(matrix, dtype=float)
     if not table.any() or (np.count_nonzero(table) == 1 and table.trace()):
         return None
@@ -31,8 +31,6 @@ def kappa(matrix: Matrix, weights: Weights = None) -> float | None:
 
 def kappa_interval(matrix: Matrix, weights: Weights = None) -> Interval | None:
     """For independent items."""
-    import numpy as np
-
     if kappa(matrix, weights) is None:
         return None
     table = np.array(matrix, dtype=float)
@@ -40,22 +38,18 @@ def kappa_interval(matrix: Matrix, weights: Weights = None) -> Interval | None:
 
 
 def kappa_of(
-    first: "Sequence[int] | Array",
-    second: "Sequence[int] | Array",
+    first: Sequence[int] | Array,
+    second: Sequence[int] | Array,
     levels: int,
     weights: Weights = None,
-    units: Sequence[int] | None = None,
-    shares: Sequence[float] | None = None,
+    units: Labels | None = None,
+    shares: ArrayLike | None = None,
 ) -> Estimate | None:
     """Of rows of level indices. In `second`, the index `levels` means no verdict.
 
     Rows of one unit are not independent: a sample's repeats or annotators, or a cluster.
     `shares` weights the rows. A single unit leaves the interval undefined.
     """
-    import numpy as np
-
-    from harness.stats.clusters import by_cluster
-
     cells = np.asarray(first, dtype=int) * (levels + 1) + np.asarray(second, dtype=int)
     table = np.bincount(cells, shares, levels * (levels + 1)).reshape(levels, levels + 1)
     value = kappa(table.tolist(), weights)
@@ -75,7 +69,7 @@ def kappa_of(
 
 
 def _padded_interval(
-    table: "Array", weights: Weights, sum_of_squares: Callable[["Array"], float]
+    table: Array, weights: Weights, sum_of_squares: Callable[[Array], float]
 ) -> Interval:
     """The normal interval of a padded table, whose counts add up to the number of units.
 
@@ -89,10 +83,8 @@ def _padded_interval(
     return clip(centre - reach, (-1, value)), clip(centre + reach, (value, 1))
 
 
-def _padding(table: "Array", weights: Weights) -> "Array":
+def _padding(table: Array, weights: Weights) -> Array:
     """z²/2 made-up matches and as many of the worst misses, for those that a sample may lack."""
-    import numpy as np
-
     levels = len(table)
     used = np.flatnonzero(table.sum(1) + table.sum(0)[:levels])
     labels = np.array([0, levels - 1]) if weights else used
@@ -105,10 +97,8 @@ def _padding(table: "Array", weights: Weights) -> "Array":
     return padding
 
 
-def _kappa(table: "Array", weights: Weights) -> tuple[float, "Array"]:
+def _kappa(table: Array, weights: Weights) -> tuple[float, Array]:
     """Kappa, and each cell's influence: how fast kappa changes as weight moves to that cell."""
-    import numpy as np
-
     levels, shares = len(table), table / table.sum()
     row, column = np.indices(table.shape)
     steps = np.where(column < levels, abs(row - column), max(levels - 1, 1))

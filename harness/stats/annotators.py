@@ -7,46 +7,48 @@ missing. Rows may be short. A judge's None is no verdict, and agrees with nobody
 from collections.abc import Hashable, Sequence
 from itertools import chain, combinations, repeat
 from math import fsum, sqrt
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.core.results import Result
 from harness.stats.agreement import Weights, kappa_of
 from harness.stats.correlation import ClusterLabels
-from harness.stats.intervals import Interval, moments, pad, standard_error
+from harness.stats.intervals import Estimate, Interval, mean_of, moments, pad, standard_error
 from harness.stats.paired import difference
+from harness.stats.scores import Mean
 
 Items = Sequence[Sequence[Hashable]]
 
 MIN_ITEMS = 30
 
 
-class PairKappa(NamedTuple):
-    first: int
-    second: int
-    n: int
-    value: float | None
-    interval: Interval | None
+class PairKappa(Mean, frozen=True):
+    first: str
+    second: str
 
 
-class Ceiling(NamedTuple):
-    """How often a person agrees with another, and with the judge. `interval` is of the gap."""
+class Ceiling(Result, frozen=True):
+    """How often the judge, and how often one person, agrees with the other people."""
 
     n: int
     humans: float
     judge: float
     gap: float
     interval: Interval | None
+    """Of the gap."""
 
 
-class Replacement(NamedTuple):
-    """`p_values` has None for each annotator skipped for too few shared items or clusters."""
+class Replacement(Result, frozen=True):
+    """The alternative annotator test: whether the judge could stand in for an annotator."""
 
     passed: bool
     winning_rate: float
     advantage: float
     p_values: list[float | None]
+    """None for an annotator who was skipped for too few shared items or clusters."""
+    epsilon: float
 
 
 class _Labels:
@@ -97,7 +99,7 @@ def alpha(
     if np.count_nonzero(counts) < 2:
         return None
     if level == "nominal":
-        observed = _exact_mean(1 - labels.agreeing_peers() / labels.peers)
+        observed = mean_of(1 - labels.agreeing_peers() / labels.peers)
         return 1 - n * (n - 1) * observed / (n**2 - int(counts @ counts))
     values = labels.numbers(labels.code)
     if level == "ordinal":  # the ordinal distance is the interval distance between mean ranks
@@ -105,13 +107,8 @@ def alpha(
 
         values = rankdata(values)
     size = labels.peers + 1
-    observed = _exact_mean((values - labels.over_item(values) / size) ** 2 * size / labels.peers)
-    return 1 - (n - 1) * observed / (n * _exact_mean((values - _exact_mean(values)) ** 2))
-
-
-def _exact_mean(values: NDArray[Any]) -> float:
-    """Unlike NumPy's, it does not depend on the values' order."""
-    return fsum(values.tolist()) / len(values)
+    observed = mean_of((values - labels.over_item(values) / size) ** 2 * size / labels.peers)
+    return 1 - (n - 1) * observed / (n * mean_of((values - mean_of(values)) ** 2))
 
 
 def pairwise_kappas(
@@ -119,13 +116,16 @@ def pairwise_kappas(
     levels: Sequence[Hashable],
     weights: Weights = None,
     clusters: ClusterLabels = None,
+    names: Sequence[str] = (),
 ) -> list[PairKappa]:
     """For each two annotators who share an item. `levels` lists the scale's labels in order."""
-    found = []
-    for (first, a), (second, b) in combinations(enumerate(_encode(items, levels)), 2):
+    found, columns = [], _encode(items, levels)
+    names = names or [str(number + 1) for number in range(len(columns))]
+    for (first, a), (second, b) in combinations(zip(names, columns, strict=True), 2):
         if len(shared := np.flatnonzero((a >= 0) & (b >= 0))):
             kappa = kappa_of(a[shared], b[shared], len(levels), weights, _take(clusters, shared))
-            found.append(PairKappa(first, second, len(shared), *(kappa or (None, None))))
+            kappa = kappa or Estimate(None, None)
+            found.append(PairKappa(kappa.value, kappa.interval, len(shared), first, second))
     return found
 
 
@@ -140,12 +140,10 @@ def ceiling(
     labels = _Labels(items, judge)
     once = np.unique(labels.item, return_index=True)[1]
     size = labels.peers + 1
-    humans = (labels.over_item(labels.agreeing_peers()) / (size * labels.peers))[once].tolist()
-    judged = (labels.over_item(labels.code == labels.judge[labels.item]) / size)[once].tolist()
+    humans = (labels.over_item(labels.agreeing_peers()) / (size * labels.peers))[once]
+    judged = (labels.over_item(labels.code == labels.judge[labels.item]) / size)[once]
     gap = difference(humans, judged, clusters=_take(clusters, labels.item[once]))
-    return gap and Ceiling(
-        gap.n, fsum(humans) / gap.n, fsum(judged) / gap.n, gap.value, gap.interval
-    )
+    return gap and Ceiling(gap.n, mean_of(humans), mean_of(judged), gap.value, gap.interval)
 
 
 def alternative_annotator_test(
@@ -175,7 +173,7 @@ def alternative_annotator_test(
     advantage = fsum(
         (leads[own] <= 0).mean() for own, p in zip(columns, p_values, strict=True) if p is not None
     ) / len(tested)
-    return Replacement(2 * wins >= len(tested), wins / len(tested), advantage, p_values)
+    return Replacement(2 * wins >= len(tested), wins / len(tested), advantage, p_values, epsilon)
 
 
 def _human_leads(labels: _Labels, numeric: bool) -> NDArray[Any]:

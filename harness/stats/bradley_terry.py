@@ -1,17 +1,15 @@
 """Bradley-Terry ratings: a logistic regression with a column for each model."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, stdtr, stdtrit
 
+from harness.core.arrays import Array
 from harness.stats.paired import holm
-
-Array = NDArray[Any]
 
 ELO = 400 / math.log(10)
 """Points for one unit of log-odds."""

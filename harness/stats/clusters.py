@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[Any]
+from harness.core.arrays import Array, run_starts
+
 Labels = Sequence[Hashable] | Array
 
 
@@ -39,7 +40,7 @@ class Clusters(NamedTuple):
 
 
 def by_cluster(
-    values: ArrayLike, clusters: Labels | None, weights: Sequence[float] | None = None
+    values: ArrayLike, clusters: Labels | None, weights: ArrayLike | None = None
 ) -> Clusters:
     """Needs one value or more. Without clusters, each value is its own."""
     numbers = np.asarray(values, dtype=float)
@@ -60,11 +61,6 @@ def typical_size(clusters: Labels) -> float:
     """The mean, over samples, of the size of the sample's cluster."""
     sizes = np.unique(np.asarray(clusters), return_counts=True)[1]
     return float((sizes**2).sum() / sizes.sum())
-
-
-def run_starts(ordered: Array) -> Array:
-    """Where each run of equal items begins."""
-    return np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
 
 
 def lower_bound(clusters: Clusters, z: float, typical: float = 0.0) -> float:

@@ -4,19 +4,22 @@
 the rest of the run. `clusters` lists the labelled samples' clusters, and then the others'.
 """
 
-from array import array
 from bisect import bisect_left
-from collections.abc import Hashable, Sequence
-from itertools import chain
 from math import fsum, sqrt
 from typing import NamedTuple
 
+import numpy as np
+from msgspec.structs import replace
+
 from harness.errors import user_error
+from harness.stats.clusters import Labels, by_cluster
 from harness.stats.intervals import (
     UNIT,
+    Estimate,
     Interval,
     Moments,
     Scale,
+    Values,
     Z,
     around,
     clip,
@@ -28,12 +31,11 @@ from harness.stats.intervals import (
 MIN_LABELS = 20
 
 
-class Corrected(NamedTuple):
-    """`weight` is how far the judge is relied on. At 0, the labels stand alone."""
-
+class Corrected(Estimate, frozen=True):
     value: float
     interval: Interval
-    weight: float
+    weight: float | None = None
+    """How far the judge is relied on, from 0 to 1."""
 
 
 class Calibrated(NamedTuple):
@@ -71,11 +73,11 @@ class _Fit(NamedTuple):
 
 
 def plain_ppi(
-    human: Sequence[float], judged: Sequence[float], others: Sequence[float], scale: Scale = UNIT
+    human: Values, judged: Values, others: Values, scale: Scale = UNIT
 ) -> Corrected | None:
     """PPI++ as published. Its interval is too narrow with few labels: show `padded_ppi`."""
     evidence = _gather(human, judged, others, scale)
-    everything = moments(array("d", chain(judged, others)), scale)
+    everything = moments(np.append(judged, others), scale)
     if not (evidence and everything):
         return None
     y, f, together, g, *_ = evidence
@@ -85,11 +87,11 @@ def plain_ppi(
 
 
 def padded_ppi(
-    human: Sequence[float],
-    judged: Sequence[float],
-    others: Sequence[float],
+    human: Values,
+    judged: Values,
+    others: Values,
     scale: Scale = UNIT,
-    clusters: Sequence[Hashable] | None = None,
+    clusters: Labels | None = None,
 ) -> Corrected | None:
     """The plain estimate, in an interval that holds up with few labels.
 
@@ -102,16 +104,16 @@ def padded_ppi(
     if len(others) == 0 and (alone := mean_interval(human, scale, clusters)):
         return Corrected(clip(fsum(human) / len(human), scale), alone, 0.0)
     found = _padded_fit(evidence, evidence.human.n).on(scale)
-    return found._replace(value=clip(plain.value, found.interval))
+    return replace(found, value=clip(plain.value, found.interval))
 
 
 def labels_needed(
     width: float,
-    human: Sequence[float],
-    judged: Sequence[float],
-    others: Sequence[float],
+    human: Values,
+    judged: Values,
+    others: Values,
     scale: Scale = UNIT,
-    clusters: Sequence[Hashable] | None = None,
+    clusters: Labels | None = None,
 ) -> int | None:
     """Labels in all for an interval this wide from end to end, if new ones are like those so far.
 
@@ -131,11 +133,11 @@ def labels_needed(
 
 
 def _gather(
-    human: Sequence[float],
-    judged: Sequence[float],
-    others: Sequence[float],
+    human: Values,
+    judged: Values,
+    others: Values,
     scale: Scale,
-    clusters: Sequence[Hashable] | None = None,
+    clusters: Labels | None = None,
 ) -> _Evidence | None:
     y, f = moments(human, scale), moments(judged, scale)
     if not (y and f) or y.n < MIN_LABELS:
@@ -145,10 +147,6 @@ def _gather(
     evidence = _Evidence(y, f, together, moments(others, scale) or Moments(0, 0, 0))
     if clusters is None:
         return evidence
-    import numpy as np
-
-    from harness.stats.clusters import by_cluster
-
     labelled = moments(human, scale, clusters[: len(human)])
     if not labelled:
         return None
@@ -190,21 +188,17 @@ def _padded_fit(evidence: _Evidence, labels: float) -> _Fit:
 
 
 def weighted_ppi(
-    human: Sequence[float],
-    judged: Sequence[float],
-    weights: Sequence[float],
-    samples: Sequence[float],
-    clusters: Sequence[Hashable],
+    human: Values,
+    judged: Values,
+    weights: Values,
+    samples: Values,
+    clusters: Labels,
 ) -> Corrected:
     """Padded PPI++ on [0, 1], from labels on parts of samples, such as a rubric's criteria.
 
     `samples` are the judge's scores for all samples. `clusters` lists the sample or cluster of
     each labelled part, and then of each sample.
     """
-    import numpy as np
-
-    from harness.stats.clusters import by_cluster
-
     y, f, g = (np.asarray(each, dtype=float) for each in (human, judged, samples))
     shares = np.asarray(weights) / fsum(weights)
     size = 1 / (shares**2).sum()
@@ -224,19 +218,17 @@ def weighted_ppi(
     return Corrected(clip(value + weight * g.mean(), interval), interval, weight)
 
 
-def corrected_difference(
-    human: Sequence[float], judged: Sequence[float], changed: Sequence[float], pairs: int
-) -> Corrected:
+def corrected_difference(human: Values, judged: Values, changed: Values, pairs: int) -> Corrected:
     """People's mean difference between two runs on these `pairs` of samples, for scores on [0, 1].
 
     `changed` has the judge's difference for each pair of unlike answers; the rest add exactly 0.
     `human` and `judged` are the differences on a random draw of those.
     """
-    if not changed:
+    if len(changed) == 0:
         return Corrected(0.0, (0.0, 0.0), 0.0)
     count, size, share = len(human), len(human) + Z**2, len(changed) / pairs
 
-    def padded_covariance(a: Sequence[float], b: Sequence[float]) -> float:
+    def padded_covariance(a: Values, b: Values) -> float:
         """With a weight of z²/4 at each of (human, judge) = (±1, 0) and (0, ±1)."""
         products = fsum(x * y for x, y in zip(a, b, strict=True)) + (a is b) * Z**2 / 2
         return products / size - fsum(a) * fsum(b) / size**2
@@ -256,8 +248,8 @@ def corrected_difference(
 def between(lowest: Corrected, highest: Corrected) -> Corrected:
     """Joins the estimates with the skipped labels at their lowest and at their highest."""
     ends = *lowest.interval, *highest.interval
-    value, weight = (lowest.value + highest.value) / 2, (lowest.weight + highest.weight) / 2
-    return Corrected(value, (min(ends), max(ends)), weight)
+    weight = ((lowest.weight or 0) + (highest.weight or 0)) / 2
+    return Corrected((lowest.value + highest.value) / 2, (min(ends), max(ends)), weight)
 
 
 def rogan_gladen(

@@ -1,17 +1,16 @@
 """Whether a judge's scores move with people's. Each measure is None if a side is constant."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from math import atanh, sqrt, tanh
 from typing import NamedTuple
 
 import numpy as np
 
-from harness.stats.clusters import Array, by_cluster
-from harness.stats.intervals import Estimate, Scale, Z, clip
-from harness.stats.paired import difference
+from harness.core.arrays import Array
+from harness.stats.clusters import Labels, by_cluster
+from harness.stats.intervals import Estimate, Values, Z, clip
 
-Scores = Sequence[float] | Array
-ClusterLabels = Sequence[Hashable] | None
+ClusterLabels = Labels | None
 
 _CORNER_WEIGHTS = {-1: 0.2, 1: 0.5}
 """Made-up units at each corner of the scatter plot, for the extremes that a sample may lack.
@@ -33,20 +32,20 @@ class _End(NamedTuple):
     padding: float
 
 
-def pearson(human: Scores, judge: Scores, clusters: ClusterLabels = None) -> Estimate | None:
+def pearson(human: Values, judge: Values, clusters: ClusterLabels = None) -> Estimate | None:
     if not _varies(human, judge):
         return None
     x, y, labels = _ordered(human, judge, clusters)
     return _fisher(np.corrcoef(x, y)[0, 1], _ends(x, y, labels))
 
 
-def spearman(human: Scores, judge: Scores, clusters: ClusterLabels = None) -> Estimate | None:
+def spearman(human: Values, judge: Values, clusters: ClusterLabels = None) -> Estimate | None:
     from scipy.stats import rankdata
 
     return pearson(rankdata(human), rankdata(judge), clusters)
 
 
-def kendall(human: Scores, judge: Scores, clusters: ClusterLabels = None) -> Estimate | None:
+def kendall(human: Values, judge: Values, clusters: ClusterLabels = None) -> Estimate | None:
     """Tau-b. Its standard error is Spearman's, which is the larger on the atanh scale."""
     from scipy.stats import kendalltau, rankdata
 
@@ -57,19 +56,11 @@ def kendall(human: Scores, judge: Scores, clusters: ClusterLabels = None) -> Est
     return _fisher(tau, [end._replace(r=tau + end.padding * (end.side - tau)) for end in ends])
 
 
-def mean_offset(
-    human: Sequence[float], judge: Sequence[float], scale: Scale, clusters: ClusterLabels = None
-) -> Estimate | None:
-    """How much kinder the judge is than people, which no correlation shows."""
-    found = difference(human, judge, scale, clusters)
-    return found and Estimate(found.value, found.interval)
-
-
-def _varies(x: Scores, y: Scores) -> bool:
+def _varies(x: Values, y: Values) -> bool:
     return bool(len(x) and np.ptp(x) and np.ptp(y))
 
 
-def _ordered(x: Scores, y: Scores, clusters: ClusterLabels) -> tuple[Array, Array, Array | None]:
+def _ordered(x: Values, y: Values, clusters: ClusterLabels) -> tuple[Array, Array, Array | None]:
     """Sorted, so that rounding does not depend on the order of the samples."""
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     order = np.lexsort((x, y))

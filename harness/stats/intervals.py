@@ -1,16 +1,24 @@
-"""95% intervals for a score. Every run needs these, so only clusters and overlaps load NumPy."""
+"""95% intervals for a mean."""
 
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from math import comb, fsum, sqrt
 from typing import NamedTuple
 
+import numpy as np
+
+from harness.core.arrays import Array, Floats, Ints
+from harness.core.results import Result
+from harness.stats.clusters import Labels, by_cluster, lower_bound, typical_size
+from harness.stats.overlap import blocks
+
+Values = Sequence[float] | Floats
 Interval = tuple[float, float]
 Scale = tuple[float, float]
 
 Z = 1.959963984540054
 UNIT: Scale = (0.0, 1.0)
+_FEW = 10
+"""A member of a set with fewer samples says too little about its own variance."""
 
 
 class Moments(NamedTuple):
@@ -24,22 +32,26 @@ class Moments(NamedTuple):
     n: float
 
 
-class Estimate(NamedTuple):
-    value: float
+class Estimate(Result, frozen=True):
+    """A value with its 95% interval."""
+
+    value: float | None
     interval: Interval | None
+
+    @property
+    def sign(self) -> int:
+        """For a difference, this is 1 if it is clearly above 0, -1 if clearly below, and else 0."""
+        low, high = self.interval or (0, 0)
+        return (low > 0) - (high < 0)
 
 
 class Group(NamedTuple):
-    """One eval of a set. `units` identifies each sample, or its cluster if `clustered`.
+    """One eval of a set. `keys` has a different number for each sample, the same in each eval."""
 
-    `keys` identifies each sample whether or not it has a cluster, and defaults to `units`.
-    """
-
-    values: Sequence[float]
+    values: Floats
     scale: Scale
-    units: Sequence[int]
-    clustered: bool
-    keys: Sequence[int] = ()
+    keys: Ints
+    clusters: Array | None = None
 
 
 def clip(value: float, scale: Scale = UNIT) -> float:
@@ -65,46 +77,44 @@ def wilson(k: int, n: int) -> Interval | None:
     return min(low, k / n), max(high, k / n)
 
 
-def mean_and_variance(values: Sequence[float]) -> tuple[float, float]:
+def mean_of(values: Values) -> float:
+    """The mean of one value or more. Unlike NumPy's, it does not depend on their order."""
+    numbers = np.ascontiguousarray(values, dtype=float)
+    return fsum(numbers.data) / len(numbers)
+
+
+def mean_and_variance(values: Values) -> tuple[float, float]:
     """Of one value or more, with divisor n. Equal values have a variance of exactly 0."""
-    if all(value == values[0] for value in values):
-        return float(values[0]), 0.0
-    mean = fsum(values) / len(values)
-    return mean, fsum((value - mean) ** 2 for value in values) / len(values)
+    numbers = np.asarray(values, dtype=float)
+    if (numbers == numbers[0]).all():
+        return float(numbers[0]), 0.0
+    squares = numbers - (mean := mean_of(numbers))
+    return mean, mean_of(np.square(squares, out=squares))
 
 
-def covariance(x: Sequence[float], y: Sequence[float]) -> float:
+def covariance(x: Values, y: Values) -> float:
     """Of one pair or more, with divisor n."""
-    mean_x, mean_y = fsum(x) / len(x), fsum(y) / len(y)
-    return fsum((a - mean_x) * (b - mean_y) for a, b in zip(x, y, strict=True)) / len(x)
+    return mean_of((np.asarray(x) - mean_of(x)) * (np.asarray(y) - mean_of(y)))
 
 
-def standard_error(
-    values: Sequence[float], clusters: Sequence[Hashable] | None = None
-) -> float | None:
+def standard_error(values: Values, clusters: Labels | None = None) -> float | None:
     """Of the mean. None for fewer than two values, or fewer than two clusters."""
     if len(values) < 2:
         return None
     if clusters is None:
         return sqrt(mean_and_variance(values)[1] / (len(values) - 1))
-    from harness.stats.clusters import by_cluster
-
     found = by_cluster(values, clusters)
     count = len(found.means)
     return sqrt(found.variance_of_mean * count / (count - 1)) if count > 1 else None
 
 
-def moments(
-    values: Sequence[float], scale: Scale, clusters: Sequence[Hashable] | None = None
-) -> Moments | None:
+def moments(values: Values, scale: Scale, clusters: Labels | None = None) -> Moments | None:
     """None for no values, or for a single cluster."""
     if len(values) == 0:
         return None
     if clusters is None:
         (mean, variance), n = mean_and_variance(values), float(len(values))
     else:
-        from harness.stats.clusters import by_cluster
-
         found = by_cluster(values, clusters)
         if len(found.means) < 2:
             return None
@@ -129,12 +139,25 @@ def padded(m: Moments, scale: Scale) -> Interval:
 def weighted_interval(parts: Sequence[Moments], weights: Sequence[float], scale: Scale) -> Interval:
     """For the weighted mean of groups that share no sample. Weights need not sum to 1."""
     total = fsum(weights)
+    overall = fsum(w * part.mean for part, w in zip(parts, weights, strict=True)) / total
     shares = [
-        (weight / total, pad(part, Z**2 / (2 * len(parts))))
+        (weight / total, _padded_part(part, len(parts), overall))
         for part, weight in zip(parts, weights, strict=True)
     ]
     centre = fsum(share * part.mean for share, part in shares)
     return around(centre, fsum(share**2 * part.variance / part.n for share, part in shares), scale)
+
+
+def _padded_part(m: Moments, parts: int, overall: float) -> Moments:
+    """The variance of n values about their own mean lacks an n-th of the true one.
+
+    A few values cannot estimate that, so their spread about the whole set's mean stands in.
+    """
+    weight = Z**2 / (2 * parts)
+    if parts == 1 or m.n >= _FEW:
+        return pad(m, weight)
+    unseen = (m.variance + (m.mean - overall) ** 2 * parts / (parts - 1)) / m.n
+    return pad(m._replace(variance=m.variance + unseen), weight)._replace(n=m.n)
 
 
 def pad(m: Moments, weight: float = Z**2 / 2) -> Moments:
@@ -146,23 +169,24 @@ def pad(m: Moments, weight: float = Z**2 / 2) -> Moments:
 
 
 def mean_interval(
-    values: Sequence[float],
+    values: Values,
     scale: Scale,
-    clusters: Sequence[Hashable] | None = None,
-    drawn_from: Sequence[Hashable] | None = None,
+    clusters: Labels | None = None,
+    drawn_from: Labels | None = None,
 ) -> Interval | None:
     """Wilson's for independent pass/fail scores, else `padded_interval`."""
-    if clusters is None and all(value in scale for value in values):
-        rate = wilson(sum(1 for value in values if value == scale[1]), len(values))
+    passes, fails = np.equal(values, scale[1]), np.equal(values, scale[0])
+    if clusters is None and (passes | fails).all():
+        rate = wilson(int(passes.sum()), len(values))
         return rate and _onto(scale, *rate)
     return padded_interval(values, scale, clusters, drawn_from)
 
 
 def padded_interval(
-    values: Sequence[float],
+    values: Values,
     scale: Scale,
-    clusters: Sequence[Hashable] | None = None,
-    drawn_from: Sequence[Hashable] | None = None,
+    clusters: Labels | None = None,
+    drawn_from: Labels | None = None,
 ) -> Interval | None:
     """None for no values, or for a single cluster.
 
@@ -172,8 +196,6 @@ def padded_interval(
     if clusters is None or len(values) == 0:
         spread = moments(values, scale)
         return spread and padded(spread, scale)
-    from harness.stats.clusters import by_cluster, lower_bound, typical_size
-
     found = by_cluster(values, clusters)
     if len(found.means) < 2:
         return None
@@ -191,27 +213,6 @@ def _onto(scale: Scale, low: float, high: float) -> Interval:
     return low, high
 
 
-def pooled_size(groups: Sequence[Group]) -> int:
-    """Distinct samples. A key counts as often as it occurs in any one group."""
-    # Counting a bucket at a time keeps only a few of the keys as Python objects.
-    buckets: dict[int, dict[int, array[int]]] = defaultdict(lambda: defaultdict(lambda: array("q")))
-    for place, group in enumerate(groups):
-        for key in _keys(group):
-            buckets[key % 61][place].append(key)
-    total = 0
-    for bucket in buckets.values():
-        copies: dict[int, int] = {}
-        for keys in bucket.values():
-            for key, count in Counter(keys).items():
-                copies[key] = max(count, copies.get(key, 0))
-        total += sum(copies.values())
-    return total
-
-
-def _keys(group: Group) -> Sequence[int]:
-    return group.keys if len(group.keys) else group.units
-
-
 def pooled_interval(
     groups: Sequence[Group], weights: Sequence[float], scale: Scale
 ) -> Interval | None:
@@ -219,12 +220,12 @@ def pooled_interval(
 
     A sample or cluster in several groups is one unit. None if a group is empty or one cluster.
     """
-    parts = [moments(g.values, g.scale, g.units if g.clustered else None) for g in groups]
+    parts = [moments(group.values, group.scale, group.clusters) for group in groups]
     whole = [part for part in parts if part]
     if not whole or len(whole) < len(groups):
         return None
-    rows = sum(len(group.values) for group in groups)
-    if any(group.clustered for group in groups) or pooled_size(groups) < rows:
+    keys = np.concatenate([group.keys for group in groups])
+    if any(group.clusters is not None for group in groups) or len(np.unique(keys)) < len(keys):
         whole, weights = _independent_parts(groups, whole, weights)
     return weighted_interval(whole, weights, scale)
 
@@ -233,13 +234,8 @@ def _independent_parts(
     groups: Sequence[Group], parts: Sequence[Moments], weights: Sequence[float]
 ) -> tuple[list[Moments], list[float]]:
     """Merges the groups that share units, and adds up their weights."""
-    import numpy as np
-
-    from harness.stats.overlap import blocks
-
     merged, totals = [], []
-    clusters = [group.units if group.clustered else () for group in groups]
-    for members, units in blocks([_keys(group) for group in groups], clusters):
+    for members, units in blocks([g.keys for g in groups], [g.clusters for g in groups]):
         total, count = fsum(weights[i] for i in members), max(own.max() for own in units) + 1
         mean, shares, residuals = 0.0, np.zeros(count), np.zeros(count)
         for i, own in zip(members, units, strict=True):

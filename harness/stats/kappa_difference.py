@@ -1,12 +1,11 @@
 """Two judges' kappas on the same samples, compared by the delta method."""
 
-from collections.abc import Hashable, Sequence
-
 import numpy as np
 
+from harness.core.arrays import Array
 from harness.stats.agreement import Weights, kappa
-from harness.stats.clusters import Array
-from harness.stats.paired import Difference, difference
+from harness.stats.paired import difference
+from harness.stats.scores import Score
 
 _STEP = 1e-6
 
@@ -36,10 +35,8 @@ def kappa_terms(
     return centred
 
 
-def kappa_difference(
-    first: Array, second: Array, clusters: Sequence[Hashable] | None = None
-) -> Difference | None:
+def kappa_difference(first: Array, second: Array, clusters: Array | None = None) -> Score | None:
     """The second kappa minus the first, from their terms."""
     # With even labels one verdict moves its term by 2, and with a rare label by more.
-    reach = float(np.abs(second - first).max(initial=2))
-    return difference(first.tolist(), second.tolist(), (0, reach), clusters)
+    scale = 0, float(np.abs(second - first).max(initial=2))
+    return difference(first, second, scale, clusters)

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from harness.stats.clusters import Array, run_starts
-
-_REHASH = 0x5851F42D4C957F2D
-"""An odd multiplier, which spreads the copies of a key over the 64-bit range."""
+from harness.core.arrays import Array, run_starts
 
 
 class Block(NamedTuple):
@@ -18,14 +16,14 @@ class Block(NamedTuple):
     units: list[Array]
 
 
-def blocks(keys: Sequence[Sequence[int]], clusters: Sequence[Sequence[int]]) -> Iterator[Block]:
+def blocks(keys: Sequence[Array], clusters: Sequence[Array | None]) -> Iterator[Block]:
     """Rows are one unit if a chain of equal keys or clusters joins them.
 
-    Both arguments have an entry for each group, and `clusters` an empty one if it has none.
+    Both arguments have an entry for each group, and `clusters` has None for a group that has none.
     """
-    units, count = _numbered([_distinct(each) for each in keys])
-    if any(map(len, clusters)):
-        units = _joined(units, count, clusters)
+    units, count = _numbered(keys)
+    if any(each is not None for each in clusters):
+        units = _joined(units, count, [() if each is None else each for each in clusters])
     block_of_unit, block_of_group = np.full(count, -1), np.arange(len(units))
     for group, own in enumerate(units):
         met = np.unique(block_of_unit[own])
@@ -36,16 +34,6 @@ def blocks(keys: Sequence[Sequence[int]], clusters: Sequence[Sequence[int]]) -> 
         yield Block(members, _numbered([units[group] for group in members])[0])
 
 
-def _distinct(keys: Sequence[int]) -> Array:
-    """Gives each further copy of a key a key of its own, the same one in every group."""
-    found = np.array(keys, dtype=np.int64)
-    order = found.argsort(kind="stable")
-    starts = run_starts(found[order])
-    copy = np.arange(len(found)) - starts.repeat(np.diff(starts, append=len(found)))
-    found[order] += copy * _REHASH
-    return found
-
-
 def _numbered(groups: Sequence[Array]) -> tuple[list[Array], int]:
     """Replaces the labels by numbers from 0, and counts them."""
     labels = np.sort(np.concatenate(groups))
@@ -53,7 +41,7 @@ def _numbered(groups: Sequence[Array]) -> tuple[list[Array], int]:
     return [labels.searchsorted(group).astype(np.int32) for group in groups], len(labels)
 
 
-def _joined(samples: list[Array], count: int, clusters: Sequence[Sequence[int]]) -> list[Array]:
+def _joined(samples: list[Array], count: int, clusters: Sequence[ArrayLike]) -> list[Array]:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

@@ -1,56 +1,81 @@
-"""Two runs on the same samples: their difference, what could be detected, and the gate."""
+"""Tests of a paired difference, and what it could detect."""
 
-from array import array
-from collections.abc import Hashable, Sequence
-from math import floor, fsum, sqrt
+from collections.abc import Sequence
+from math import exp, floor, lgamma, log, sqrt
 from statistics import NormalDist
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from harness.stats.intervals import UNIT, Interval, Scale, Z, clip, padded_interval, standard_error
+import numpy as np
 
+from harness.stats.clusters import Labels
+from harness.stats.intervals import UNIT, Estimate, Interval, Scale, Values, Z, clip
+from harness.stats.scores import Score, Scores, estimate, mean, subtract
+from harness.stats.sequential import anytime_p_value
+
+LEVEL = 0.05
 # Standard errors that a true change must span to be found 80% of the time.
 _DETECTABLE = Z + 0.8416212335729143
 
 
-class Difference(NamedTuple):
-    """The second run minus the first, in the scale's own units."""
-
-    value: float
-    interval: Interval | None
-    standard_error: float | None
-    n: int
-    improved: int
-    worsened: int
-
-
 def difference(
-    first: Sequence[float],
-    second: Sequence[float],
-    scale: Scale = UNIT,
-    clusters: Sequence[Hashable] | None = None,
-) -> Difference | None:
-    """None for no pairs. A single cluster leaves the interval undefined."""
-    changes = array("d", (b - a for a, b in zip(first, second, strict=True)))
-    if not changes:
+    first: Values, second: Values, scale: Scale = UNIT, clusters: Labels | None = None
+) -> Score | None:
+    """The second minus the first, from plain values of the same samples. None for no pairs."""
+    return estimate(subtract(Scores.of(second, scale), Scores.of(first, scale, clusters)))
+
+
+def p_value(changes: Scores, found: Estimate) -> float:
+    """The two-sided p-value of a difference and its estimate, by the best test that holds."""
+    if changes.stopped_early:
+        scored = changes.scored()
+        return anytime_p_value(scored.value / (scored.scale[1] or 1), scored.cluster)
+    exact = exact_p_value(changes)
+    return p_from_interval(found.interval) if exact is None else exact
+
+
+def cautious_p_value(changes: Scores, found: Estimate) -> float:
+    """As `p_value`, if the lead must also hold with what went ungraded counting against it."""
+    against, rest = _against_the_lead(changes, found)
+    if (rest.value or 0) * (found.value or 0) <= 0:
+        return 1.0
+    return max(p_value(changes, found), p_value(against, rest))
+
+
+def is_clear(changes: Scores, found: Estimate) -> bool:
+    """Whether the interval leaves out 0, even with what went ungraded counting against the lead."""
+    if not found.sign or _against_the_lead(changes, found)[1].sign != found.sign:
+        return False
+    return not changes.stopped_early or cautious_p_value(changes, found) < LEVEL
+
+
+def _against_the_lead(changes: Scores, found: Estimate) -> tuple[Scores, Estimate]:
+    """A sample that was not run says nothing of either side, but one that failed may."""
+    if not changes.is_open:
+        return changes, found
+    both_ran = changes.where(changes.was_run)
+    against = both_ran.at_worst() if (found.value or 0) > 0 else both_ran.at_best()
+    return against, mean(against)
+
+
+def exact_p_value(changes: Scores) -> float | None:
+    """McNemar's, or None unless the pairs are independent verdicts that pass or fail."""
+    values = changes.scored().value
+    independent = changes.cluster is None and not changes.stopped_early
+    if not (independent and changes.is_binary and np.isin(values, (0, *changes.scale)).all()):
         return None
-    span = scale[1] - scale[0]
-    return Difference(
-        value=fsum(changes) / len(changes),
-        interval=padded_interval(changes, (-span, span), clusters),
-        standard_error=standard_error(changes, clusters),
-        n=len(changes),
-        improved=sum(1 for change in changes if change > 0),
-        worsened=sum(1 for change in changes if change < 0),
-    )
+    return mcnemar(int((values > 0).sum()), int((values < 0).sum()))
 
 
 def mcnemar(improved: int, worsened: int) -> float:
     """The exact two-sided p-value. It holds for independent pairs only."""
-    from scipy.special import betainc
-
     if improved == worsened:
         return 1.0
-    return clip(2 * betainc(max(improved, worsened), min(improved, worsened) + 1, 0.5))
+    flips, fewer = improved + worsened, min(improved, worsened)
+    ways = lgamma(flips + 1) - lgamma(fewer + 1) - lgamma(flips - fewer + 1)
+    # Each further term of the binomial tail is a fraction of the one before.
+    counts = np.arange(fewer, 0, -1)
+    tail = 1 + float(np.cumprod(counts / (flips - counts + 1)).sum())
+    return clip(2 * tail * exp(ways - flips * log(2)))
 
 
 def p_from_interval(interval: Interval | None) -> float:

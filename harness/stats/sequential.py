@@ -8,16 +8,14 @@ by betting", 2024, on sampling without replacement).
 A unit is a sample, or a whole cluster. Scores are on 0-1, and a unit's value is their sum.
 """
 
-from math import inf, log, sqrt
-from typing import Any, NamedTuple
+from math import exp, inf, log, sqrt
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from harness.stats.clusters import Clusters
+from harness.core.arrays import Array
+from harness.stats.clusters import Clusters, by_cluster
 from harness.stats.intervals import Moments, Z, pad
-
-Array = NDArray[Any]
 
 GATE_ERROR = 0.025
 """The most often that a gate passes early where the full run fails it, or the other way round."""
@@ -55,13 +53,15 @@ def exceeds(drawn: Array, floors: Array, threshold: float, error: float) -> bool
     return bool(wealth(drawn, floors, threshold).max() >= -log(error))
 
 
-def floor_outcome(scores: Bounds, sizes: Array, floor: float, gates: int = 1) -> bool | None:
-    """Whether the mean score will reach the floor, or None if that is still open.
+def threshold_outcome(
+    scores: Bounds, sizes: Array, threshold: float, gates: int = 1
+) -> bool | None:
+    """Whether the mean score will reach the threshold, or None if that is still open.
 
     `sizes` counts the samples of every unit. One failure among several `gates` fails them all,
     so each needs more evidence to fail.
     """
-    return _outcome(scores, sizes, Bounds(floor * sizes, floor * sizes), (0, 0), gates)
+    return _outcome(scores, sizes, Bounds(threshold * sizes, threshold * sizes), (0, 0), gates)
 
 
 def margin_outcome(
@@ -95,6 +95,19 @@ def is_beaten(highs: Array, rivals: Array, sizes: Array) -> bool:
     # These gains are small, so a smaller stake could not grow enough before the samples run out.
     stakes = _STAKES[min(2 / sqrt(len(sizes)), _STAKES[-1]) <= _STAKES]
     return bool(_log_wealth(gains, stakes).max() >= -log(RACE_ERROR))
+
+
+def anytime_p_value(changes: Array, clusters: Array | None) -> float:
+    """The two-sided p-value of a mean change of 0, which holds whenever the run was stopped.
+
+    Changes are from -1 to 1. Half of the stake bets on a rise, and half on a fall.
+    """
+    if not len(changes):
+        return 1.0
+    units = by_cluster(changes, clusters)
+    gains = np.clip(units.means, -1, 1) * units.shares / units.shares.max()
+    log_wealth = _log_wealth(gains, np.append(_STAKES, -_STAKES))[-1]
+    return exp(-max(float(log_wealth), 0))
 
 
 def _gains(drawn: Array, floors: Array, threshold: float) -> Array:

@@ -11,7 +11,7 @@ from harness.errors import HarnessError, user_error
 from harness.store.labels import Label, LabelSet
 from harness.store.manifest import LABELS, MANIFEST, RECORDS
 from harness.store.questions import Item, Question
-from harness.store.run import Run, RunLike
+from harness.store.run import RunLike, StoredRun
 
 _UNNAMED = "unnamed"
 _NOT_OF_THE_SAMPLE = ("choice", "annotators", "_consensus", "repeat")
@@ -75,17 +75,17 @@ def labels_in(path: Path, question: Question) -> list[LabelSet]:
 
 @lru_cache(256)
 def _labels_in(path: Path, digest: str, _stamp: object) -> list[LabelSet]:
-    run = Run(path)
+    run = StoredRun(path)
     asking = [name for name in run.graders if Question(run, name).digest == digest]
     return [LabelSet(run, grader=name) for name in asking]
 
 
-def regraded(run: Run) -> list[Path]:
+def regraded(run: StoredRun) -> list[Path]:
     """The runs whose answers this one grades again, the latest first."""
     sources: list[Path] = []
     with suppress(HarnessError):
-        while run.spec.regrades and (source := Path(run.spec.regrades)) not in sources:
-            run = Run(source)
+        while (source := run.source) and source not in sources:
+            run = StoredRun(source)
             sources.append(source)
     return sources
 
@@ -96,7 +96,7 @@ def labelled_rows(path: RunLike, grader: str | None = None) -> tuple[dict[str, A
     Each distinct answer is one row, with `annotators`, and with `choice` where they all agree.
     """
     folder = Path(path).parent if Path(path).name == LABELS else Path(path)
-    runs = [Run(each) for each in _labelled_runs(folder)]
+    runs = [StoredRun(each) for each in _labelled_runs(folder)]
     if grader and any(run.graders.named for run in runs):
         runs = [run for run in runs if grader in run.graders] or runs
     sets = [labels for run in runs if (labels := LabelSet(run, grader=grader))]

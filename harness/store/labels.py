@@ -22,7 +22,7 @@ from harness.store.log import Log, is_torn, write_error
 from harness.store.manifest import LABELS, MANIFEST
 from harness.store.migrate import old_answer_hash
 from harness.store.questions import Item, Question, answer_hash
-from harness.store.run import Run
+from harness.store.run import StoredRun
 from harness.store.sheets import KEY, from_sheet, has_no_rows, not_of_other, other_answer, same_cell
 
 Drawn = Literal["random", "disagreement", "chosen"]
@@ -66,7 +66,7 @@ class LabelSet:
 
     def __init__(
         self,
-        run: Run,
+        run: StoredRun,
         given: DatasetSpec | None = None,
         grader: str | None = None,
         beside: Question | None = None,
@@ -125,9 +125,9 @@ class LabelSet:
     def asks_otherwise(self, label: Label) -> bool:
         """Whether the label was given to another prompt or reference than this run's."""
         item = self.item_of(label)
-        return bool(
-            item and item.record.outputs and label.question_hash not in ("", item.question_hash)
-        )
+        if not (item and item.record.outputs):
+            return False
+        return label.question_hash not in ("", item.question_hash, item.question_hash_of_format_2)
 
     def __iter__(self) -> Iterator[Label]:
         return iter(self.labels)
@@ -191,7 +191,7 @@ class LabelSet:
 
     def _check(self, label: Label, row: Mapping[str, Any]) -> None:
         record = self.record_of(label)
-        if record is None and not (self.own and self.run.figures.samples.unrun):
+        if record is None and not (self.own and self.run.counts.unrun):
             which = f"repeat {label.repeat} of " if label.repeat else ""
             cause = f"the run has no record of {which}the sample {label.id!r:.60}"
             raise user_error(cause, "correct the id, or remove the row")
@@ -206,7 +206,7 @@ class LabelSet:
         """A label of format 1 has a coarse hash, so its own run's answer is compared too."""
         problems, source = Problems(), {}
         if self.file and not self.own and self.file.with_name(MANIFEST).exists():
-            beside = Run(self.file.parent)
+            beside = StoredRun(self.file.parent)
             ids = {label.id for label, _ in rows} if self.file.name == LABELS else set()
             source = {(r.id, r.repeat): answer_hash(beside, r) for r in beside.find(ids)}
         for label, row in rows:
@@ -225,11 +225,11 @@ class LabelSet:
         problems.raise_any()
 
 
-def add_label(run: Run, label: Label) -> None:
+def add_label(run: StoredRun, label: Label) -> None:
     add_labels(run, [label])
 
 
-def add_labels(run: Run, labels: Sequence[Label]) -> None:
+def add_labels(run: StoredRun, labels: Sequence[Label]) -> None:
     """They are on disk when this returns. Several processes may add at once."""
     records = {(r.id, r.repeat): r for r in run.find({label.id for label in labels})}
     questions = {name: Question(run, name or None) for name in {each.grader for each in labels}}

@@ -73,13 +73,12 @@ def is_torn(line: bytes) -> bool:
     return False
 
 
-def read_log(path: Path, kind: type[T], start: int = 0) -> Iterator[tuple[int, T]]:
+def read_log(path: Path, kind: type[T]) -> Iterator[tuple[int, T]]:
     """Each readable line with its offset. Any other is work that has to be done again."""
     if not path.exists():
         return
-    decode, offset = msgspec.json.Decoder(kind).decode, start
+    decode, offset = msgspec.json.Decoder(kind).decode, 0
     with path.open("rb", buffering=2**20) as file:
-        file.seek(start)
         for line in file:
             try:
                 value = decode(line)

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from harness.errors import user_error
 from harness.secrets import Scrubber
+from harness.stats.scores import Weights
 from harness.store.log import UNREADABLE, replacing
 from harness.store.migrate import FORMAT, upgrade_manifest
 
@@ -14,6 +16,7 @@ MANIFEST, RECORDS, JOURNAL, LABELS = "run.json", "samples.jsonl", "replies.jsonl
 INLINE_ROWS = "inline-rows.jsonl"
 """Rows given from Python are kept beside the records, so that the run can be resumed."""
 LEDGER, DECISION, LOCK = "ledger.jsonl", "decision.json", ".lock"
+TABLE = ".table"
 
 State = Literal["running", "interrupted", "incomplete", "stopped", "finished"]
 """A run is `stopped` if `--stop-early` ended it, once its outcome was settled."""
@@ -21,10 +24,9 @@ Kind = Literal["eval", "probe", "set", "judges", "table", "battles", "pairs"]
 """A `set` pools its members' scores. The members of `judges` grade the same labelled samples.
 Those of a `table`, its cells, are one eval with each model and each variant.
 The only member of `battles`, of kind `pairs`, holds the pairwise verdicts of `harness rank`."""
-Weights = Literal["equal", "samples"] | dict[str, float]
 
 
-class Size(msgspec.Struct):
+class Size(msgspec.Struct, frozen=True):
     records: int = 0
     """In the finished run: one for each repeat of each sample."""
     samples: int = 0
@@ -34,18 +36,18 @@ class Size(msgspec.Struct):
     """One more than the highest row that the run takes."""
 
 
-class Stop(msgspec.Struct, omit_defaults=True):
+class Stop(msgspec.Struct, frozen=True, omit_defaults=True):
     """What was settled when a run stopped early."""
 
     beaten: bool = False
     """Another cell of its table is better."""
-    floors: dict[str, bool] = {}
-    """Whether each grader passes `--fail-under`. The only grader has the empty name."""
+    thresholds: dict[str, bool] = {}
+    """Whether each grader passes `--fail-under`."""
     margins: dict[str, bool] = {}
     """The same for `--margin`."""
 
 
-class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
+class Manifest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     name: str
     created: str
@@ -60,6 +62,8 @@ class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
     """A digest of the samples."""
     origin: str = ""
     """For a regrade: a digest of the data behind it, which is the same in every shard."""
+    source_created: str = ""
+    """For a regrade: when the run that it grades was created, which tells it from a namesake."""
     code: dict[str, str] = {}
     """A digest of each file of the user's that a `py:` model or a grader depends on."""
     weights_served: dict[str, str] = {}
@@ -78,9 +82,9 @@ class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     def write(self, folder: Path) -> None:
         scrubber, spec = Scrubber(), msgspec.json.encode(self.spec)
-        self.scrubbed |= scrubber.json(spec) is not spec
+        stored = replace(self, scrubbed=self.scrubbed or scrubber.json(spec) is not spec)
         with replacing(folder / MANIFEST) as draft:
-            content = scrubber.json(msgspec.json.encode(self))
+            content = scrubber.json(msgspec.json.encode(stored))
             draft.write_bytes(msgspec.json.format(content) + b"\n")
 
 
@@ -96,7 +100,7 @@ def read_manifest(folder: Path) -> Manifest:
         if version > FORMAT:
             raise user_error("a newer release wrote this run", "upgrade judge-harness", path)
         stored = msgspec.json.decode(content)
-        return msgspec.convert(upgrade_manifest(stored) if version < FORMAT else stored, Manifest)
+        return msgspec.convert(upgrade_manifest(stored), Manifest)
     except OSError:
         fix = f"name a folder that holds a {MANIFEST}"
         raise user_error("this is not a run", fix, folder) from None

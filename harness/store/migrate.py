@@ -9,17 +9,31 @@ from hashlib import blake2b
 from typing import Any
 
 from harness.core.messages import as_messages, as_text
-from harness.core.records import Output, Record
+from harness.core.records import MAIN, Output, Record
 from harness.specs.answers import AnswerSpec
 from harness.specs.run import RunSpec
 
-FORMAT = 2
+FORMAT = 3
 
 
-def upgrade_manifest(old: dict[str, Any]) -> dict[str, Any]:
-    """From format 1. Its summary is left out, to be computed from the records."""
+def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+    for upgrade in (_from_format_1, _from_format_2)[max(manifest["format"], 1) - 1 :]:
+        manifest = upgrade(manifest)
+    return manifest | {"format": FORMAT}
+
+
+def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Without its checksum, the summary is computed again from the records."""
+    new = {key: value for key, value in old.items() if key != "checksum"}
+    if stop := old.get("stop"):
+        new["stop"] = {"beaten": stop.get("beaten", False)}
+        for was, key in (("floors", "thresholds"), ("margins", "margins")):
+            new["stop"][key] = {name or MAIN: each for name, each in stop.get(was, {}).items()}
+    return new
+
+
+def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     new = {key: value for key, value in old.items() if key not in ("summary", "weights", "total")}
-    new["format"] = FORMAT
     if old.get("weights") == "none":
         return new | {"kind": "judges"}
     if old.get("members"):

@@ -16,7 +16,7 @@ from harness.graders.labels import as_choice
 from harness.specs.answers import answers_for
 from harness.specs.graders import JudgeGraderSpec, judge_stages
 from harness.specs.judge import TRANSCRIPT
-from harness.store.run import Run
+from harness.store.run import StoredRun
 
 _CONVERSATION = {"messages", TRANSCRIPT}
 _CRITERIA = {"rubric", "rubrics"}
@@ -25,9 +25,9 @@ _CRITERIA = {"rubric", "rubrics"}
 class Question:
     """One grader of a run, as people see it. Its model and parameters are no part of that."""
 
-    def __init__(self, run: Run, grader: str | None = None) -> None:
+    def __init__(self, run: StoredRun, grader: str | None = None) -> None:
         self.run, self.name = run, run.graders.pick(grader)
-        self.grader, self.grade_of = run.graders.of(self.name)
+        self.grader = run.graders[self.name]
         self.choices = self.grader.choices
         self.rubric = self.grader if isinstance(self.grader, ByCriteria) else None
         spec = run.spec.eval.named_graders[self.name]
@@ -45,6 +45,13 @@ class Question:
         others = sorted(reads - _CONVERSATION - {*self.answer_fields})
         self.context_fields = list(dict.fromkeys([*(answers.input_fields or ["input"]), *others]))
         self.shows_conversation = bool(reads & _CONVERSATION)
+
+    def further_fields(self, record: Record) -> dict[str, Any]:
+        """The user's own code may read any field, so people are shown them all."""
+        if not self.grader.reads_everything:
+            return {}
+        known = {"id", "repeat", *_CONVERSATION, *self.run.answers.fields, *self.context_fields}
+        return {name: value for name, value in record.sample.items() if name not in known}
 
     def items(self, record: Record) -> list["Item"]:
         """All that people must label to score this answer."""
@@ -86,6 +93,12 @@ class Item:
     @cached_property
     def question_hash(self) -> str:
         """Covers the fields beside the answer, since another reference makes another question."""
+        context = self._context | self.question.further_fields(self.record)
+        return digest(self.question.digest, self.criterion_text, context)
+
+    @cached_property
+    def question_hash_of_format_2(self) -> str:
+        """It left out the further fields that a `python` grader may read."""
         return digest(self.question.digest, self.criterion_text, self._context)
 
     @cached_property
@@ -95,7 +108,15 @@ class Item:
     @cached_property
     def key(self) -> str:
         """The same in every run. Its first letter keeps a spreadsheet from reading a number."""
-        return f"k{digest(self.question_hash, self.answer_hash)[:16]}"
+        return self._key(self.question_hash)
+
+    @property
+    def sheet_keys(self) -> set[str]:
+        """The keys under which a sheet may list it."""
+        return {self.key, self._key(self.question_hash_of_format_2)}
+
+    def _key(self, question_hash: str) -> str:
+        return f"k{digest(question_hash, self.answer_hash)[:16]}"
 
     @property
     def place(self) -> tuple[Path, str, int]:
@@ -104,7 +125,7 @@ class Item:
     @property
     def grade(self) -> Grade:
         """The judge's, which a person who labels blind must not see."""
-        whole = self.question.grade_of(self.record)
+        whole = self.record.grade_by(self.question.name)
         return whole.parts.get(self.criterion, whole) if self.criterion else whole
 
     @property
@@ -116,9 +137,8 @@ class Item:
         )
         names = question.answer_fields
         sources = names[::-1] if self._swapped else names
-        shown = self._context | {
-            name: texts.get(source) for name, source in zip(names, sources, strict=True)
-        }
+        shown = self._context | question.further_fields(self.record)
+        shown |= {name: texts.get(source) for name, source in zip(names, sources, strict=True)}
         if question.shows_conversation and (
             turns := sample.get(TRANSCRIPT, sample.get("messages"))
         ):
@@ -140,7 +160,7 @@ class Item:
         return bool(self.question.swap) and int(self.key[-1], 16) % 2 == 1
 
 
-def answer_hash(run: Run, record: Record) -> str:
+def answer_hash(run: StoredRun, record: Record) -> str:
     """Covers an agent's steps too, since two conversations may end on the same words."""
     fields = record.sample
     return digest(run.answers.question(fields), run.answers.answers(fields), fields.get("messages"))

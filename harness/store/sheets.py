@@ -123,9 +123,11 @@ def _items(rows: Sequence[Sample], questions: Sequence[Question]) -> dict[str, I
     for question, record in chain(by_id, every):
         if len(found) == len(wanted):
             break
-        for item in question.items(record) if question.grade_of(record).status != "failed" else ():
-            if item.key in wanted:
-                found.setdefault(item.key, item)
+        for item in (
+            question.items(record) if record.grade_by(question.name).status != "failed" else ()
+        ):
+            for key in item.sheet_keys & wanted:
+                found.setdefault(key, item)
     return found
 
 

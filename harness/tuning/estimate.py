@@ -1,5 +1,7 @@
 """`--dry-run`: the least and the most that a tuning would ask."""
 
+from msgspec.structs import replace
+
 from harness.core.records import Grade
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.plan import Plan
@@ -40,11 +42,9 @@ async def estimate(
             (2 * rounds, plans.judging(changed, rows[:BATCH_ROWS])),
             (rounds + 1, plans.judging(changed, rows[:SCREENING_ROWS])),
         ]
+    calls, cost = found.calls, found.cost_usd
     for times, plan in at_most:
         more = await of(plan)
-        found.calls[1] += times * more.calls[1]
-        if found.cost_usd and more.cost_usd:
-            found.cost_usd[1] += times * more.cost_usd[1]
-        else:
-            found.cost_usd = None
-    return found
+        calls = [calls[0], calls[1] + times * more.calls[1]]
+        cost = [cost[0], cost[1] + times * more.cost_usd[1]] if cost and more.cost_usd else None
+    return replace(found, calls=calls, cost_usd=cost)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from harness.core.identity import key_of
 from harness.core.messages import as_text
-from harness.datasets.values import cell_text
+from harness.datasets.slices import cluster_name
 from harness.errors import user_error
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.selection import select
@@ -45,7 +45,7 @@ def split(plan: EvalPlan, shown: Iterable[Mapping[str, Any]] = ()) -> Halves:
         rows = []
         for sample in select(plan.samples, whole.but(selection=Selection(split=name))):
             question = _question(answers, sample.fields)
-            cluster = spec.eval.cluster and cell_text(sample.fields[spec.eval.cluster])
+            cluster = spec.eval.cluster and cluster_name(sample.fields, spec.eval.cluster)
             id_ = f"{sample.id}#{sample.repeat}" if spec.stored_repeats else sample.id
             fields = sample.fields | {"id": id_, GROUP: cluster or str(question)}
             fields.pop("repeat", None)

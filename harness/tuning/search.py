@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.analysis.metaeval import Levels
-from harness.analysis.tuning import Attempt
+from harness.analysis.agreement import Levels
 from harness.core.records import Grade
 from harness.graders.build import build_grader
 from harness.specs.graders import JudgeGraderSpec
@@ -13,6 +12,7 @@ from harness.tuning.examples import as_example, example_sets
 from harness.tuning.halves import MIN_QUESTIONS, Row, apart_from, questions
 from harness.tuning.steps import Steps
 from harness.tuning.threshold import MIN_GAIN, Fit, fit, worse_and_better
+from harness.workflows.tuning import Attempt
 
 SCREENING_ROWS = 40
 """A change that is behind after this many rows is dropped."""

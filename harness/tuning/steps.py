@@ -11,7 +11,8 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from harness.analysis.figures import Usage
-from harness.analysis.usage import UsageSums
+from harness.analysis.summary import summary_of
+from harness.analysis.usage import total_usage
 from harness.core.identity import digest
 from harness.errors import user_error
 from harness.reports.progress import Progress
@@ -29,7 +30,7 @@ from harness.specs.model import ModelSpec
 from harness.store.lock import locked
 from harness.store.log import UNREADABLE, replacing, write_error
 from harness.store.manifest import MANIFEST
-from harness.store.run import Run
+from harness.store.run import StoredRun
 from harness.tuning import TUNING
 from harness.tuning.halves import GROUP, Row
 
@@ -85,6 +86,7 @@ class Steps:
         self.path, self.plans, self._options, self._wait = path, plans, options, wait
         self._progress = _StepProgress(options.progress, path)
         self._usage: dict[Path, Usage] = {}
+        self._taken: set[Path] = set()
         self.failed = 0
         """The verdicts that failed, in the steps taken so far."""
 
@@ -102,10 +104,7 @@ class Steps:
 
     @property
     def usage(self) -> Usage:
-        sums = UsageSums()
-        for each in self._usage.values():
-            sums.include(each.models)
-        return sums.usage()
+        return total_usage(use for each in self._usage.values() for use in each.models)
 
     def holds_work(self) -> bool:
         self._read_usage()
@@ -114,11 +113,11 @@ class Steps:
     def note(self, text: str) -> None:
         self._progress.note(text)
 
-    def judge(self, title: str, spec: JudgeSpec, rows: Sequence[Row]) -> Run:
+    def judge(self, title: str, spec: JudgeSpec, rows: Sequence[Row]) -> StoredRun:
         if self._options.progress:
             self.note(f"Judging {plural(len(rows), 'row')}: {title}.")
         run = self._run("judge", self.plans.judging(spec, rows), self._options)
-        if (failed := run.figures.samples.failed) > max(1, MAX_FAILED * len(rows)):
+        if (failed := run.counts.failed) > max(1, MAX_FAILED * len(rows)):
             raise Stopped(f"{failed:,} of {len(rows):,} rows failed ({_cause(run)})")
         self.failed += failed
         return run
@@ -128,7 +127,7 @@ class Steps:
         with_verdicts = self._options.cache == "judge" and not writer.is_users_code
         options = self._options.but(cache="all") if with_verdicts else self._options
         run = self._run("writer", self.plans.writing(writer, prompt), options)
-        if run.figures.samples.failed:
+        if run.counts.failed:
             raise Stopped(f"the writer's call failed ({_cause(run)})")
         return str(next(run.records()).sample["completion"])
 
@@ -146,7 +145,7 @@ class Steps:
 
         self._wait(open_it())
 
-    def _run(self, kind: str, plan: EvalPlan, options: RunOptions) -> Run:
+    def _run(self, kind: str, plan: EvalPlan, options: RunOptions) -> StoredRun:
         graders = plan.spec.eval.named_graders.values()
         specs = [
             each.spec.model_dump(exclude_defaults=True) for each in graders if each.type == "judge"
@@ -155,9 +154,13 @@ class Steps:
         out, limit = self.path / f"{kind}-{key[:12]}", options.max_cost
         others = (use for path, each in self._usage.items() if path != out for use in each.models)
         left = None if limit is None else max(limit - sum(use.cost_usd or 0 for use in others), 0)
-        run = self._wait(execute(self._engine(plan, options.but(out=out, max_cost=left))))
-        self._usage[out] = run.figures.usage
-        if run.figures.samples.unrun:
+        # Within one command, even a function with no importable name is known to be the same.
+        is_same_code = options.allow_code_change or out in self._taken
+        options = options.but(out=out, max_cost=left, allow_code_change=is_same_code)
+        run = self._wait(execute(self._engine(plan, options)))
+        self._taken.add(out)
+        self._usage[out] = summary_of(run).usage
+        if run.counts.unrun:
             raise Stopped("the next call needs a higher --max-cost")
         return run
 
@@ -168,7 +171,7 @@ class Steps:
 
     def _read_usage(self) -> None:
         folders = (manifest.parent for manifest in sorted(self.path.glob(f"*/{MANIFEST}")))
-        self._usage = {folder: Run(folder).figures.usage for folder in folders}
+        self._usage = {folder: summary_of(StoredRun(folder)).usage for folder in folders}
 
     def _claim(self, identity: dict[str, str]) -> None:
         """A tuning that has paid for nothing, as after a mistyped model name, may be replaced."""
@@ -203,5 +206,5 @@ class _StepProgress(Progress):
         self._said.add(text)
 
 
-def _cause(run: Run) -> str:
-    return next(iter(run.figures.failures), "see " + str(run.path))
+def _cause(run: StoredRun) -> str:
+    return next(iter(summary_of(run).failures), "see " + str(run.path))

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from harness.analysis.metaeval import Levels
+from harness.analysis.agreement import Levels
 from harness.core.records import Grade
 from harness.specs.graders import JudgeGraderSpec
-from harness.stats.agreement import kappa, kappa_of
+from harness.stats.agreement import kappa
+from harness.stats.repeats import Repeats
+from harness.store.blocks import Entries
 from harness.tuning.halves import GROUP, Row
 
 MIN_GAIN = 0.03
@@ -62,13 +64,13 @@ def fit(
 
 
 def _fit(rows: Sequence[Row], choices: Mapping[str, str | None], levels: Levels) -> Fit:
-    labels = [levels.index(row.label) for row in rows]
-    verdicts = [levels.index(choices[row.id]) for row in rows]
-    groups: dict[str, int] = {}
-    units = [groups.setdefault(row.fields[GROUP], len(groups)) for row in rows]
-    value, interval = kappa_of(labels, verdicts, levels.count, levels.weights, units) or (0, None)
+    records = range(len(rows))
+    labels = Entries.of(records, [row.label for row in rows])
+    verdicts = Entries.of(records, [choices[row.id] or "" for row in rows])
+    groups = Repeats.of(records, [row.fields[GROUP] for row in rows])
+    found = levels.kappa(labels, verdicts, groups, levels.weights)
     missed = frozenset(row.id for row in rows if choices[row.id] != row.label)
-    return Fit(value, bool(interval and interval[0] > 0), None, missed)
+    return Fit(found.value or 0, found.sign > 0, None, missed)
 
 
 def _best_threshold(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from harness.analysis.figures import Estimate
+from harness.stats.intervals import Estimate
 
 
 def along(value: float, scale: Sequence[float]) -> str:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harness.core.records import Record
 from harness.errors import HarnessError
+from harness.reports.run import Run
 from harness.specs.graders import judge_stages
-from harness.store.run import Run
 from harness.viewer.conversation import question_previews
 from harness.viewer.labels import queue_of, stamp, unusable
 from harness.viewer.listing import Listing
 
 if TYPE_CHECKING:
-    from harness.analysis.ranking import Ranking
+    from harness.workflows.ranking import Ranking
 
 
 class QuestionRow(NamedTuple):
@@ -27,7 +27,7 @@ class Standings:
 
     def __init__(self, run: Run, listing: Listing) -> None:
         """`listing` is that of the run's only member."""
-        from harness.analysis.ranking import ranking_of
+        from harness.workflows.ranking import ranking_of
 
         self._listing = listing
         self.ranking: Ranking | None = None
@@ -40,7 +40,7 @@ class Standings:
             self.notes = [unusable(error)]
 
     def _by_question(self) -> list[QuestionRow]:
-        from harness.analysis.ranking import MODEL_A, MODEL_B, QUESTION, TIE, outcomes_of_choices
+        from harness.workflows.ranking import MODEL_A, MODEL_B, QUESTION, TIE, outcomes_of_choices
 
         run = self._listing.run
         (judge,) = judge_stages(*run.spec.eval.named_graders.values())

@@ -1,17 +1,23 @@
 """Two runs side by side: the comparison, and the samples whose score changed."""
 
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
-from harness.analysis.compare import Comparison, compare, of_evals
+from harness.analysis.compare import compare
+from harness.analysis.comparison import Comparison
+from harness.analysis.pairing import Pairing
+from harness.core.matching import UNMATCHED
+from harness.core.records import MAIN
 from harness.errors import HarnessError
 from harness.viewer.labels import queue_of, stamp, unusable
 from harness.viewer.listing import Listing
 
 
 class Change(NamedTuple):
-    """Of a sample's score. The positions are those of its first record in each run."""
+    """How far a sample's score moved, and which sample it is in each run."""
 
     size: float
     baseline: int
@@ -22,26 +28,45 @@ class Compared:
     def __init__(
         self, baseline: Listing, candidate: Listing, grader: str | None, by: str | None
     ) -> None:
-        self._listings = baseline, candidate
+        self._listings, self._grader = (baseline, candidate), grader
         self._arguments = baseline.run, candidate.run, grader, by
-        self._judged, self.changes = candidate.keep("comparison", self._compare, self._arguments)
+
+    @cached_property
+    def changes(self) -> list[Change]:
         """The largest drop comes first."""
+        self._judged()  # This raises for runs that cannot be compared.
+        return self._listings[1].keep("changes", self._changes, self._arguments)
+
+    def partner(self, sample: int) -> int | None:
+        """The candidate's sample that is the same as this one of the baseline."""
+        partner = int(self._pairing().partners[sample])
+        return None if partner == UNMATCHED else partner
 
     def result(self) -> Comparison:
         """Corrected by people's labels, if there are any."""
+        judged = self._judged()
         try:
             queues = [queue_of(side, name) for side in self._listings for name in side.run.graders]
             if not any(any(queue.pool) for queue in queues):
-                return self._judged
+                return judged
             key = self._arguments, *map(stamp, queues)
             return self._listings[1].keep("corrected", lambda: compare(*self._arguments), key)
         except HarnessError as error:
-            return replace(self._judged, notes=[unusable(error), *self._judged.notes])
+            return replace(judged, notes=[unusable(error), *judged.notes])
 
-    def _compare(self) -> tuple[Comparison, list[Change]]:
-        result, pairing, found = of_evals(*self._arguments)
-        old, new = pairing.baseline.positions, pairing.candidate.positions
-        sizes = zip(found.rows.tolist(), found.measured.values, strict=True)
-        return result, sorted(
-            Change(float(size), old[row], new[pairing.partners[row]]) for row, size in sizes if size
-        )
+    def _judged(self) -> Comparison:
+        def make() -> Comparison:
+            return compare(*self._arguments, labels=None)
+
+        return self._listings[1].keep("comparison", make, self._arguments)
+
+    def _pairing(self) -> Pairing:
+        runs = self._arguments[:2]
+        return self._listings[1].keep("pairing", lambda: Pairing(*runs), runs)
+
+    def _changes(self) -> list[Change]:
+        pairing = self._pairing()
+        sizes = np.nan_to_num(pairing.difference(self._grader or MAIN).value)
+        changed = np.flatnonzero(sizes)
+        columns = sizes[changed], changed, pairing.partners[changed]
+        return sorted(map(Change, *(column.tolist() for column in columns)))

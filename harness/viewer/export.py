@@ -1,17 +1,18 @@
 """A run as one HTML file that needs no server and no network."""
 
 from base64 import b64encode
-from collections import Counter
-from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import NamedTuple, TextIO
 
+import numpy as np
+
+from harness.core.arrays import Ints
+from harness.core.matching import occurrences
+from harness.reports.run import Run
 from harness.store.log import line_at
 from harness.store.manifest import RECORDS
-from harness.store.run import Run
 from harness.viewer.battles import Standings
 from harness.viewer.grid import Grid
-from harness.viewer.labels import RunLabels
 from harness.viewer.listing import Listing, Row, search_text
 from harness.viewer.render import STATIC, templates
 from harness.viewer.run_view import RunView
@@ -34,9 +35,7 @@ def write_html(run: Run, file: TextIO) -> None:
     style, script = ((STATIC / f"viewer.{kind}").read_text("utf-8") for kind in ("css", "js"))
     policy = "default-src 'none'; img-src data:; "
     policy += f"style-src {_allowed(style)}; script-src {_allowed(script)}"
-    # A table's grid and a ranking's are made from all rows.
-    whole = run.manifest.kind in ("table", "battles")
-    parts = [_part(part, len(run.parts), whole) for part in run.parts]
+    parts = [_part(part, len(run.parts)) for part in run.parts]
     members = dict(zip(run.members, parts, strict=False))
     cells = {each.name: members[each.name].view.listing for each in run.figures.runs}
     values: dict[str, object] = {"run": run, "parts": parts, "grid": Grid(cells) if cells else None}
@@ -46,45 +45,25 @@ def write_html(run: Run, file: TextIO) -> None:
     file.writelines(report.generate(values, css=style, js=script, policy=policy))
 
 
-def _part(run: Run, shares: int, whole: bool) -> Part:
-    listing = Listing(run, searched=False)
-    if not whole and run.manifest.size.records > MAX_RECORDS:
-        turn = _turns(labels := RunLabels(listing))
-        listing.keeps = lambda row: turn(row) <= MAX_RECORDS or bool(labels.of(row))
-    listing.catch_up(run)
-    view = RunView(listing)
-    rows = _kept(view, shares)
-    index = {row.offset: number for number, row in enumerate(rows)}
+def _part(run: Run, shares: int) -> Part:
+    view = RunView(Listing(run))
+    kept = _kept(view, shares)
     selections = {
-        menu.name: {v: [index[row.offset] for row in menu.apply(rows, v)] for v in menu.options}
+        menu.name: {v: kept.searchsorted(menu.apply(kept, v)).tolist() for v in menu.options}
         for menu in view.filters.menus
     }
-    texts = [search_text(record).decode() for record in listing.records(rows)]
-    return Part(view, rows, selections, texts)
+    rows = list(view.listing.rows(kept))
+    return Part(view, rows, selections, [search_text(row.record).decode() for row in rows])
 
 
-def _turns(labels: RunLabels) -> Callable[[Row], int]:
-    """Numbers each row among those with its kind of outcome."""
-    seen: Counter[Sequence[object]] = Counter()
-
-    def turn(row: Row) -> int:
-        given = labels.of(row)
-        kind = row.verdict.mark, row.disputed or any(each.differs for each in given), bool(given)
-        seen[kind] += 1
-        return seen[kind]
-
-    return turn
-
-
-def _kept(view: RunView, shares: int) -> list[Row]:
+def _kept(view: RunView, shares: int) -> Ints:
     """The kinds of outcome take turns, so that a rare one is kept whole."""
-    kept, size = [], 0
-    for row in sorted(view.listing.rows, key=_turns(view.labels))[: MAX_RECORDS // shares]:
-        size += len(line_at(view.run.path / RECORDS, row.offset))
-        if size * shares > MAX_BYTES:
-            break
-        kept.append(row)
-    return sorted(kept, key=lambda row: row.position)
+    table, labels = view.listing.table, view.labels
+    kinds = 4 * view.listing.marks() + 2 * labels.disagreeing + labels.labelled
+    turns = occurrences(kinds, np.ones(len(table), dtype=bool))
+    first = turns.argsort(kind="stable")[: MAX_RECORDS // shares]
+    sizes = [len(line_at(view.run.path / RECORDS, int(at))) for at in table.offset[first]]
+    return np.sort(first[np.cumsum(sizes) * shares <= MAX_BYTES])
 
 
 def _allowed(source: str) -> str:

@@ -7,8 +7,8 @@ from threading import Lock
 from typing import NamedTuple
 
 from harness.errors import user_error
-from harness.store.manifest import MANIFEST, RECORDS, Manifest, read_manifest
-from harness.store.run import Run
+from harness.reports.run import Run
+from harness.store.manifest import DECISION, MANIFEST, RECORDS, Manifest, read_manifest
 from harness.viewer.listing import Listing
 
 MAX_DEPTH = 4
@@ -57,19 +57,15 @@ class RunFolder:
         return "/".join(run.path.relative_to(self.root).parts)
 
     def open(self, key: str) -> Run:
-        path, files = self._files(key)
-        stamp, run = self._runs.get(path, (None, None))
-        if run is None or stamp != files or run.members:
-            run = Run(path)
-            members = run.manifest.members.items()
-            run.members = {name: self.open(str(Path(key, at))) for name, at in members}
-            if run.manifest.state == "running" and not members:
-                run.figures = self.listing(run).figures()
-        # A set is as it was for as long as its members are.
-        if (known := self._runs.get(path)) and stamp == files and known[1].members == run.members:
-            return known[1]
-        self._runs[path] = files, run
-        return run
+        path, stamp = self._files(key)
+        run = Run(path)
+        stamp = (
+            stamp,
+            [self._files(str(Path(key, each.name))) for each in run.member_folders.values()],
+        )
+        if self._runs.get(path, (None, None))[0] != stamp:
+            self._runs[path] = stamp, run
+        return self._runs[path][1]
 
     def parent(self, run: Run) -> str | None:
         """The key of the set that the run is a member of."""
@@ -77,16 +73,18 @@ class RunFolder:
         return key.rpartition("/")[0] if key and (run.path.parent / MANIFEST).exists() else None
 
     def listing(self, run: Run) -> Listing:
-        """Up to date, and kept until the run is replaced or others need the memory."""
+        """It is kept until the run's files change, or others need the memory."""
+        run = self.open(self.key(run))
         with self._lock:
             listing = self._listings.pop(run.path, None)
-            if listing is None or not listing.continues_in(run):
+            if listing is None or listing.run is not run:
                 listing = Listing(run)
             self._listings[run.path] = listing
             for oldest in list(self._listings)[:-2]:  # A comparison needs two of any size.
-                if sum(kept.size for kept in self._listings.values()) > MAX_LISTED_BYTES:
+                sizes = (kept.run.records_file.size for kept in self._listings.values())
+                if sum(sizes) > MAX_LISTED_BYTES:
                     del self._listings[oldest]
-        listing.catch_up(run)
+                    self._runs.pop(oldest, None)
         return listing
 
     def _keys(self, folder: str, parts: tuple[str, ...]) -> Iterator[str]:
@@ -98,13 +96,13 @@ class RunFolder:
                     yield from self._keys(each.path, (*parts, each.name))
 
     def _files(self, key: str) -> tuple[Path, object]:
-        """The run's real folder, and a stamp that changes when its manifest or records do."""
+        """The run's real folder, and a stamp that changes when its records or its gate do."""
         try:
             path = Path(os.path.realpath(self.root / key))
             # A run's own files may be links too, and labels are written through them.
             links = (Path(os.path.realpath(each)) for each in path.iterdir() if each.is_symlink())
             if path.is_relative_to(self.root) and all(x.is_relative_to(self.root) for x in links):
-                found = (path / name for name in (MANIFEST, RECORDS))
+                found = (path / name for name in (MANIFEST, RECORDS, DECISION))
                 stats = [each.stat() for each in found if each.exists()]
                 return path, [(each.st_ino, each.st_mtime_ns, each.st_size) for each in stats]
         except (OSError, ValueError):

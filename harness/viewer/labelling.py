@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from harness.analysis.progress import Progress, progress
@@ -145,18 +146,22 @@ class Review(Labelling):
 
     def _items(self) -> Iterator[Item]:
         for row, criterion in self._left:
-            yield self.queue.question.item(self.listing.records([row])[0], criterion)
+            yield self.queue.question.item(row.record, criterion)
 
     @cached_property
     def _left(self) -> list[tuple[Row, str]]:
         """Each row with the criterion in question, if there is one."""
         done = {(label.id, label.repeat, label.criterion) for _, label in self.given.values()}
         left = []
-        for row in self.labels.disagreeing:
+        for row in self.listing.rows(np.flatnonzero(self.labels.disagreeing)):
             given = self.labels.of(row, self.queue.question.name)
             criteria = {each.item.criterion for each in given if each.differs}
-            asked = sorted(criteria) or [""] * row.disputed
-            left += [(row, each) for each in asked if (row.id, row.repeat, each) not in done]
+            asked = sorted(criteria) or ([""] if self.listing.disputed[row.index] else [])
+            left += [
+                (row, each)
+                for each in asked
+                if (row.record.id, row.record.repeat, each) not in done
+            ]
         return left
 
 

@@ -4,8 +4,11 @@ from collections import defaultdict
 from functools import cached_property, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from harness.analysis.correct import Correction, correct
 from harness.analysis.queue import Queue
+from harness.core.arrays import Bools
 from harness.errors import HarnessError
 from harness.store.labels import Label, LabelSet
 from harness.store.questions import Item
@@ -49,13 +52,15 @@ class RunLabels:
         return [each for each in found if grader in (None, each.item.question.name)]
 
     @cached_property
-    def disagreeing(self) -> list[Row]:
-        listing, labelled = self._listing, self._by_position.items()
-        disputed = listing.keep(
-            "disputed", lambda: {r.position for r in listing.rows if r.disputed}
-        )
-        differing = {at for at, given in labelled if any(each.differs for each in given)}
-        return list(filter(None, map(listing.at, sorted(disputed | differing))))
+    def disagreeing(self) -> Bools:
+        """For each record, whether its labels, stages, orders or judges differ."""
+        labelled = self._by_position.items()
+        differing = [at for at, given in labelled if any(each.differs for each in given)]
+        return self._listing.disputed | np.isin(self._listing.table.position, differing)
+
+    @property
+    def labelled(self) -> Bools:
+        return np.isin(self._listing.table.position, list(self._by_position))
 
     def correction(self, grader: str) -> Correction | None:
         if grader not in self._queues:

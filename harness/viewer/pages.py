@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 from markupsafe import Markup
 
 from harness.analysis.compare import compare
+from harness.core.records import Record
 from harness.errors import HarnessError, user_error
-from harness.store.run import Run
+from harness.reports.run import Run
 from harness.viewer.battles import Standings
 from harness.viewer.comparing import Compared
 from harness.viewer.conversation import question_previews
@@ -71,11 +73,11 @@ def sample(folder: RunFolder, key: str, query: Query) -> str:
         "sample",
         folder,
         opened,
-        record=view.listing.records([row])[0],
+        record=row.record,
         labels=view.labels.of(row),
         problems=view.problems,
         rows=rows,
-        place=next((place for place, each in enumerate(rows) if each is row), None),
+        place=next(iter(np.flatnonzero(rows.indices == row.index).tolist()), None),
         given=view.filters.given(query),
     )
 
@@ -101,12 +103,11 @@ def comparison(folder: RunFolder, key: str, query: Query) -> str:
     found = Compared(old, new, grader, by)
     page = _page(found.changes, query)
     pairs = [
-        (old.records(old.tries(change.baseline)), new.records(new.tries(change.candidate)))
-        for change in page.items
+        (_records(old, change.baseline), _records(new, change.candidate)) for change in page.items
     ]
     questions = question_previews(baseline, [before[0] for before, _ in pairs])
     listed = list(zip(page.items, pairs, questions, strict=True))
-    values |= {"page": page, "listed": listed, "fields": old.fields()}
+    values |= {"page": page, "listed": listed, "fields": old.fields}
     return render("comparison", result=found.result(), **values)
 
 
@@ -161,20 +162,24 @@ def _pair(
     old: Listing, new: Listing, grader: str | None, sample_id: str, by: str | None
 ) -> dict[str, object]:
     """One of the baseline's samples in both runs, and the changed samples on either side of it."""
+    compared, rows = Compared(old, new, grader, by), [side.find(sample_id) for side in (old, new)]
+    before, after = (int(row.run.table.repeats.sample[row.index]) if row else None for row in rows)
     try:
-        changes = Compared(old, new, grader, by).changes
+        changed = [change.baseline for change in compared.changes]
+        # An id may differ between the runs.
+        after = after if before is None else compared.partner(before)
     except HarnessError:  # Runs without comparable scores still have answers to read.
-        changes = []
-    ids = [old.tries(change.baseline)[0].id for change in changes]
-    place = ids.index(sample_id) if sample_id in ids else None
-    rows = [side.find(sample_id) for side in (old, new)]
-    if place is not None:  # An id that is a row number may differ between the runs.
-        rows[1] = new.at(changes[place].candidate)
-    records = [
-        side.records(side.tries(row.position)) if row else []
-        for side, row in zip((old, new), rows, strict=True)
-    ]
-    return {"id": sample_id, "ids": ids, "place": place, "records": records}
+        changed = []
+    return {
+        "id": sample_id,
+        "changed": old.rows(old.table.repeats.first[changed]),
+        "place": changed.index(before) if before in changed else None,
+        "records": [_records(old, before), _records(new, after)],
+    }
+
+
+def _records(listing: Listing, sample: int | None) -> list[Record]:
+    return [] if sample is None else [row.record for row in listing.of_sample(sample)]
 
 
 def _about(entry: Entry) -> str:

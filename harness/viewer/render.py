@@ -10,12 +10,13 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from harness.analysis.figures import Estimate
 from harness.core.messages import is_chat
+from harness.core.records import MAIN
 from harness.graders.tool_calls import ToolCalls
 from harness.reports import comparison, sections, summary, text
+from harness.reports.run import Run
 from harness.specs.judge import INVALID
-from harness.store.run import Run
+from harness.stats.intervals import Estimate
 from harness.viewer import axes, conversation, markup
 from harness.viewer.listing import verdict
 
@@ -85,6 +86,7 @@ templates.tests |= {
 _CALLED = (around, choice_keys, member_key, query_string, url, verdict, markup.word_diff, Estimate)
 templates.globals |= {each.__name__: each for each in _CALLED}
 templates.globals |= {
+    "MAIN": MAIN,
     "axes": axes,
     "chat": conversation,
     "text": text,

@@ -1,13 +1,12 @@
 """What a run's page shows, in the viewer and in the report alike."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from harness.analysis.figures import Summary
-from harness.analysis.summary import summarise
-from harness.core.records import Record
+from harness.analysis.summary import summary_of
+from harness.core.records import MAIN, Record
 from harness.errors import HarnessError
 from harness.viewer.conversation import answer_preview, question_previews
 from harness.viewer.filters import Filters
@@ -31,7 +30,7 @@ class RunView:
         self.sliced: Summary = self.run.figures
         if by:
             try:
-                self.sliced = listing.keep("sliced", lambda: summarise(self.run, by), by)
+                self.sliced = listing.keep("sliced", lambda: summary_of(self.run, by), by)
             except HarnessError as error:
                 self.problems.append(str(error))
 
@@ -41,10 +40,10 @@ class RunView:
         return self.run.manifest.kind != "pairs"
 
     @property
-    def choices(self) -> Counter[str | None]:
-        return self.listing.count("choice")
+    def choices(self) -> dict[str, int]:
+        return self.listing.table.measures(MAIN, "choice").counts()
 
     def listed(self, rows: Sequence[Row]) -> list[Listed]:
-        records = self.listing.records(rows)
+        records = [row.record for row in rows]
         answers = (answer_preview(self.run, record) for record in records)
         return list(map(Listed, rows, records, question_previews(self.run, records), answers))

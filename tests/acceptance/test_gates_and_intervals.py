@@ -17,7 +17,6 @@ from tests.acceptance.user import (
     first_word,
     judged,
     matched,
-    never,
     width,
 )
 from tests.conftest import write
@@ -96,7 +95,7 @@ def test_answers_that_the_maths_rule_cannot_read_widen_the_bounds():
     def run(second_half, out):
         answers = [r"\boxed{4}"] * 5 + [second_half] * 5
         rows = [{"input": f"q{n}", "ideal": "4", "completion": a} for n, a in enumerate(answers)]
-        return harness.run({"grader": {"type": "math"}}, never, data=rows, out=out)
+        return harness.run({"grader": {"type": "math"}}, data=rows, out=out)
 
     wrong, unread = run(r"\boxed{5}", "wrong"), run("It is hard to say.", "unread")
     assert list(wrong.summary["score"]["bounds"]) == [0.5, 0.5]
@@ -135,7 +134,7 @@ def clustered_interval(misses):
         {"input": "q", "ideal": "y", "completion": "n" if n < misses else "y", "group": n // 20}
         for n in range(800)
     ]
-    return harness.run(MATCH | {"cluster": "group"}, never, data=rows).summary["score"]["interval"]
+    return harness.run(MATCH | {"cluster": "group"}, data=rows).summary["score"]["interval"]
 
 
 def test_a_worse_result_never_raises_the_lower_bound():
@@ -157,13 +156,13 @@ def test_samples_that_a_sets_members_share_count_once():
     for name in "abc":
         add_eval(name, rows, dataset="a.jsonl")
     write("registry/eval_sets/all.yaml", "all: {evals: [a, b, c]}")
-    run = harness.run("all", never, out="baseline")
+    run = harness.run("all", out="baseline")
     together, alone = run.summary["score"], run.members["a"].summary["score"]
     assert together["n"] == 200
     assert width(together["interval"]) == pytest.approx(width(alone["interval"]), rel=0.1)
 
     write("registry/data/a.jsonl", [row | {"completion": "y"} for row in rows])
-    result = harness.compare(run, harness.run("all", never, out="candidate"))
+    result = harness.compare(run, harness.run("all", out="candidate"))
     alone = result["subsets"]["a"]["difference"]["interval"]
     assert width(result["difference"]["interval"]) == pytest.approx(width(alone), rel=0.1)
 
@@ -184,7 +183,7 @@ def test_copies_within_a_cluster_do_not_narrow_a_correction():
     def corrected(copies):
         rows = in_clusters(["Yes", "No"], copies)
         spec = {"grader": {"type": "judge", "spec": ECHO}, "cluster": "group"}
-        run = harness.run(spec, never, data=rows, judge=first_word)
+        run = harness.run(spec, data=rows, judge=first_word)
         labels = [{"id": n, "choice": row["choice"]} for n, row in enumerate(rows)]
         return harness.correct(run, labels if copies == 1 else labels[::2])
 
@@ -209,8 +208,8 @@ def test_copies_within_a_cluster_do_not_narrow_kappa_or_a_correlation():
 def test_position_consistency_has_one_interval_which_counts_samples():
     rows = [row | {"choice": "A"} for row in pairs(*[("A", "B")] * 8, *[("A", "A")] * 2)]
     spec = {"grader": {"type": "judge", "spec": PAIRWISE}}
-    once = harness.run(spec, never, data=rows, judge=first_word).summary["position"]
-    repeated = harness.run(spec, never, data=rows, judge=first_word, repeats=4).summary
+    once = harness.run(spec, data=rows, judge=first_word).summary["position"]
+    repeated = harness.run(spec, data=rows, judge=first_word, repeats=4).summary
     measured = harness.metaeval(PAIRWISE, rows, first_word, repeats=4)
     for result in (repeated, measured):
         assert result["position"]["consistency"] == pytest.approx(0.8)
@@ -230,7 +229,7 @@ def test_position_consistency_has_one_interval_which_counts_samples():
 )
 def test_two_orders_are_averaged_and_only_opposite_sides_flip(given, swapped, score, flips):
     spec = {"grader": {"type": "judge", "spec": FIVE_LEVELS}}
-    run = harness.run(spec, never, data=pairs((given, swapped)), judge=first_word)
+    run = harness.run(spec, data=pairs((given, swapped)), judge=first_word)
     assert (run.score, run.summary["position"]["flips"]) == (score, flips)
 
 
@@ -250,7 +249,7 @@ def test_stacked_judges_all_have_their_figures(spec, panel, cascade, figures):
     if cascade:
         grader = {"type": "cascade", "rule": {"type": "match"}, "judge": grader}
     rows = pairs(("A", "B")) if "swap" in spec else [{"input": "q", "completion": "Yes"}]
-    run = harness.run({"grader": grader}, never, data=[rows[0] | {"ideal": "other"}])
+    run = harness.run({"grader": grader}, data=[rows[0] | {"ideal": "other"}])
     wanted = {*figures, *["criteria"] * ("rubric" in spec), *["cascade_stats"] * cascade}
     assert run.score == 1
     assert {figure for figure in wanted if run.summary.get(figure)} == wanted

@@ -18,7 +18,6 @@ from tests.acceptance.user import (
     edit,
     first_word,
     matched,
-    never,
     questions,
     report,
 )
@@ -178,7 +177,7 @@ def test_a_schemas_property_is_part_of_the_spec_whatever_its_name(name):
         schema = {"type": "object", "properties": {name: {"type": kind}}}
         rows = [{"input": "q", "completion": json.dumps({name: 1})}]
         grader = {"type": "json_valid", "json_schema": schema}
-        return harness.run({"grader": grader}, never, data=rows, out="out")
+        return harness.run({"grader": grader}, data=rows, out="out")
 
     assert run("number").score == 1
     with pytest.raises(harness.HarnessError, match=name):
@@ -330,7 +329,7 @@ def test_repeats_of_a_stored_answer_give_no_pass_at_k():
 
 def test_repeats_of_a_completions_file_give_no_pass_at_k():
     answers = write("answers.jsonl", [{"id": n, "completion": "right"} for n in range(3)])
-    run = harness.run(MATCH, never, data=questions(3), completions=answers, repeats=2)
+    run = harness.run(MATCH, data=questions(3), completions=answers, repeats=2)
     assert not run.summary.get("repeated")
 
 

@@ -270,7 +270,9 @@ def test_old_shards_merge_with_each_other_and_with_new_ones(server):
 
 def test_an_old_run_is_a_baseline_for_a_new_one(server):
     new = harness.run("match", "weak", out="new")
-    assert_prints_the_same("compare", harness.compare("runs/match", new), server, but=["run"])
+    assert_prints_the_same(
+        "compare", harness.compare("runs/match", new).as_json(), server, but=["run"]
+    )
 
 
 def test_the_viewers_labels_all_count_and_stay_as_written():

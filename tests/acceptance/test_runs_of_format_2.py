@@ -17,8 +17,11 @@ RUNS = sorted(folder.name for folder in (FROZEN / "project/runs").iterdir())
 SUMMARISED = [name for name in RUNS if not name.startswith(("metaeval", "ranking"))]
 READINGS = [name for name in PRINTED if name not in RUNS]
 
-# The figures that 0.2.0 got wrong. Each key must still be printed.
-CORRECTED = {}
+# These sets have a member with under ten clusters, whose variance 0.2.0 took to be too small.
+SETS = ["alike", "alike-poor", "mixed", "mixed-fair", "compare-alike", "compare-mixed"]
+CORRECTED = {name: ["interval"] for name in SETS}
+# Every difference in uneven clusters now has the interval that `compare` gives.
+CORRECTED["metaeval-rated"] = ["offset.interval"]
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +58,8 @@ def printed_now(name):
 
 @pytest.mark.parametrize("name", SUMMARISED)
 def test_a_run_has_the_summary_that_it_printed(name):
-    but = ["by", "slices", "gate", "baseline", "difference"]
+    # Only a run with a gate or a baseline kept its slices, and its members kept neither.
+    but = [] if Path(f"runs/{name}/decision.json").exists() else ["by", "slices"]
     assert_prints_the_same(name, harness.Run(f"runs/{name}").summary, but)
 
 

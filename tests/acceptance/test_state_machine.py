@@ -53,6 +53,7 @@ outages = st.sampled_from([None, None, "model", "judge"])
 stops = st.none() | st.none() | st.integers(1, 12)
 shares = st.sampled_from([0.1, 0.45, 0.65, 0.9])
 margins = st.sampled_from([None, None, 0.05, 0.4, 0.7, 0.95])
+set_names = st.sampled_from(["both", "both", "alone"])
 has_runs = precondition(lambda self: self.runs)
 has_an_app = precondition(lambda self: not self.stored)
 checked = Counter()
@@ -156,7 +157,7 @@ class Project(RuleBasedStateMachine):
         self.folder = tempfile.mkdtemp(dir=self.home)
         os.chdir(self.folder)
         scripted_app.asked.clear()
-        self.runs, self.sets = [], []
+        self.runs = []
         self.wording, self.version, self.serial = "0", 0, 0
 
     def teardown(self):
@@ -378,9 +379,13 @@ class Project(RuleBasedStateMachine):
         self.runs.append(run)
 
     @has_runs
-    @rule(n=numbers, margin=margins, outage=outages)
-    def run_against_a_baseline(self, n, margin, outage):
+    @rule(
+        n=numbers, margin=margins, outage=outages, edited=st.sampled_from(["ids", "reverse", None])
+    )
+    def run_against_a_baseline(self, n, margin, outage, edited):
         """It is refused before any call, or it finds what `compare` finds."""
+        if edited:
+            self.edit(edited, 0)
         old, done = self.pick(n), []
         run = self.new_run(repeats=old.repeats, limit=old.limit, shard=old.shard)
         gate = {"margin": margin} if margin else {"fail_if_worse": True}
@@ -395,12 +400,11 @@ class Project(RuleBasedStateMachine):
             self.execute(run, action, outage)
         except harness.HarnessError:
             checked["baseline: refused"] += 1
-            # An outage may leave no sample with a score in both runs.
-            assert scripted_app.now.calls == 0 or outage or not old.is_finished
+            assert scripted_app.now.calls == 0 or not old.is_finished or outage
             assert not (old.is_finished and self.is_the_same_data(old, run) and not outage)
             return
         summary = done[0].summary
-        if summary["score"]:
+        if "baseline" in summary:
             checked["baseline"] += 1
             result = harness.compare(old.path, run.path, **gate)
             assert (summary["difference"], summary["gate"]) == (
@@ -433,7 +437,6 @@ class Project(RuleBasedStateMachine):
         sizes = [len(member.samples) for member in members]
         return oracle.weighted(values, sizes if self.weights == "samples" else [1] * len(sizes))
 
-    @rule(name=st.sampled_from(["both", "alone"]), repeats=st.integers(1, 2), share=shares)
     def run_a_set(self, name, repeats, share):
         checked[f"set: {name}"] += 1
         members = [self.new_run(repeats=repeats)]
@@ -449,17 +452,16 @@ class Project(RuleBasedStateMachine):
         assert_within_its_interval(score)
         if name == "alone":
             self.check_threshold(members[0], share, run.summary["gate"])
-        self.sets.append((run.path, members))
         self.runs.append(members[0])
+        return run.path, members
 
-    @precondition(lambda self: self.sets)
-    @rule(n=numbers, grader=st.sampled_from(["main", "rule", None]), margin=margins)
-    def compare_sets(self, n, grader, margin):
-        old, before = self.sets[n % len(self.sets)]
-        if before[0].rows != self.rows or not before[0].is_finished or before[0].labels:
-            return
-        self.run_a_set("both" if before[1:] else "alone", 1, 0.1)
-        (new, after), grader = self.sets[-1], grader if self.kinds else None
+    @rule(name=set_names, repeats=st.integers(1, 2), share=shares, margin=margins)
+    def run_a_set_twice_and_compare(self, name, repeats, share, margin):
+        runs = self.run_a_set(name, repeats, share), self.run_a_set(name, 1, share)
+        for grader in (None, *self.kinds):
+            self.compare_sets(*runs[0], *runs[1], grader, margin)
+
+    def compare_sets(self, old, before, new, after, grader, margin):
         keywords = {"grader": grader} | ({"margin": margin} if margin else {"fail_if_worse": True})
         result, changes = harness.compare(old, new, **keywords), []
         checked["compare: sets"] += 1
@@ -467,6 +469,8 @@ class Project(RuleBasedStateMachine):
             was, now = (oracle.means(run.named[grader] if grader else run.grades) for run in runs)
             changes.append(mean(now[id] - was[id] for id in was))
         assert result["difference"]["value"] == close(self.pooled(before, changes))
+        low, high = oracle.scale(self.kinds[grader]) if grader else self.scale
+        assert result["scale"][1] - result["scale"][0] == high - low
         assert_within_its_interval(result["difference"])
         if len(before) == 1:
             alone = harness.compare(before[0].path, after[0].path, **keywords)
@@ -490,6 +494,7 @@ class Project(RuleBasedStateMachine):
             for key, found in result["difference"].items():
                 assert second["difference"][key] == (found and close(found))
         self.runs += members
+        self.rank(1, 0)
 
     @precondition(lambda self: self.stored == "repeats")
     @rule(n=numbers)
@@ -676,6 +681,21 @@ class Project(RuleBasedStateMachine):
         run.wasted = run.billed
         self.check(run)
 
+    @has_runs
+    @rule(n=numbers, how=st.sampled_from(["delete", "cut", "flip"]), at=st.integers(0, 999))
+    def damage_the_table(self, n, how, at):
+        run = self.pick(n)
+        before, file = harness.Run(run.path).sliced("topic").summary, Path(run.path, ".table")
+        if not file.exists():
+            return
+        checked["damaged table"] += 1
+        content = bytearray(file.read_bytes())
+        content[at * len(content) // 1000] ^= 1
+        file.write_bytes(content[: at * len(content) // 1000] if how == "cut" else content)
+        if how == "delete":
+            file.unlink()
+        assert harness.Run(run.path).sliced("topic").summary == before
+
     # Reading runs
 
     def check(self, run, unchanged=False):
@@ -759,7 +779,7 @@ class Project(RuleBasedStateMachine):
                 assert printed == close(list(oracle.pass_at(k, run.grades)))
 
     def is_unrepeated(self, run):
-        return run.repeats == 1 and self.stored != "repeats"
+        return max(run.repeats_by_id.values(), default=1) == 1
 
     def known_repeats(self, run):
         """An unfinished run does not know how many stored repeats a sample has in all."""
@@ -782,7 +802,7 @@ class Project(RuleBasedStateMachine):
         before, after = oracle.means(old.grades), oracle.means(new.grades)
         changes = {id: after[id] - before[id] for id in before if id in after}
         asked = [
-            {id: (r.sample["input"], r.sample["ideal"]) for (id, _), r in run.records.items()}
+            {id: self.content(record.sample) for (id, _), record in run.records.items()}
             for run in (old, new)
         ]
         differing = {id for id in asked[0] if asked[1].get(id, asked[0][id]) != asked[0][id]}
@@ -799,6 +819,11 @@ class Project(RuleBasedStateMachine):
             self.check_difference(old, new, changes, result)
             if not (result.get("corrected") or self.kinds):
                 self.check_gate(old, new, margin, result)
+
+    def content(self, sample):
+        """Only a built-in grader makes its reference a part of the sample."""
+        has_reference = self.kinds or self.kind != "python"
+        return sample["input"], sample["ideal"] if has_reference else None
 
     def check_difference(self, old, new, changes, result):
         improved = {id for id, change in changes.items() if change > 0}

@@ -25,15 +25,11 @@ def first_word(prompt):
     return first_text(prompt).split()[0]
 
 
-def never(prompt):
-    raise AssertionError("every row brings its answer")
-
-
 def judged(answers, out, spec=ECHO, judge=first_word, **keywords):
     """A run on stored answers, each of which begins with the verdict that it gets."""
     rows = [{"input": f"q{n}", "completion": answer} for n, answer in enumerate(answers)]
     grader = {"type": "judge", "spec": spec}
-    return harness.run({"grader": grader}, never, data=rows, judge=judge, out=out, **keywords)
+    return harness.run({"grader": grader}, data=rows, judge=judge, out=out, **keywords)
 
 
 def matched(passes, out, **keywords):
@@ -42,7 +38,7 @@ def matched(passes, out, **keywords):
         {"input": f"q{n}", "ideal": "right", "completion": "right" if passed else "wrong"}
         for n, passed in enumerate(passes)
     ]
-    return harness.run(MATCH, never, data=rows, out=out, **keywords)
+    return harness.run(MATCH, data=rows, out=out, **keywords)
 
 
 def add_eval(name, rows, **keys):

@@ -86,7 +86,7 @@ def test_the_system_message_is_filled_from_the_sample():
 
 def test_a_pairwise_judge_takes_the_answer_that_the_row_brings():
     rows = [{"input": "q", "completion": "mine", "completion2": "theirs"}]
-    [record] = harness.run("pairwise", lambda _: 1 / 0, data=rows, judge=lambda _: "Tie")
+    [record] = harness.run("pairwise", data=rows, judge=lambda _: "Tie")
     assert (record.status, record.sample["completion1"]) == ("graded", "mine")
 
 

@@ -31,7 +31,9 @@ def judged_run(replies, spec="pass-fail", **keywords):
     """A run whose samples have the ids "0", "1", … and get these replies."""
     write_judges()
     rows = [{"input": "q", "completion": reply, "second": reply} for reply in replies]
-    return harness.run(spec, echo, data=rows, cache="off", progress=False, **keywords)
+    return harness.run(
+        spec, echo, data=rows, answers="stored", cache="off", progress=False, **keywords
+    )
 
 
 def measured(rows, spec="pass-fail", **keywords):

@@ -125,7 +125,7 @@ def test_other_data_is_refused_and_another_judge_is_pointed_out():
     first = judged(["Y", "N"])
     rows = [{"input": "other", "ideal": "a", "completion": "a"}]
     with pytest.raises(harness.HarnessError, match="other data"):
-        harness.compare(first, harness.run({"grader": {"type": "match"}}, "m", data=rows))
+        harness.compare(first, harness.run({"grader": {"type": "match"}}, data=rows))
     notes = harness.compare(first, judged(["Y", "N"], {"instruction": "Well?"}))["notes"]
     assert "The judge changed" in notes[0]
 

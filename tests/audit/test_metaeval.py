@@ -5,7 +5,6 @@ from pytest import approx
 
 import harness
 from harness import HarnessError, Run
-from harness.api import auditing
 from harness.reports.metaeval import metaeval_text
 from tests.audit.labelled import TABLE, echo, measured, rows_of, write_judges
 from tests.conftest import command, write
@@ -48,7 +47,7 @@ def test_an_edit_is_compared_sample_by_sample_and_priced_as_if_uncached(serve):
     write("registry/models/m.yaml", "priced: {model: small, price: {input: 1000, output: 1000}}")
     rows = [row | {"second": row["choice"]} for row in rows_of(TABLE)]
     write_judges()
-    results = [auditing.measured("pass-fail,reworded", rows, "priced") for _ in range(2)]
+    results = [harness.metaeval("pass-fail,reworded", rows, "priced") for _ in range(2)]
     billed, cached = (result.as_json() for result in results)
     old, new = cached["judges"]
     assert (old["difference"], new["difference"]["value"]) == (None, 0.14)
@@ -71,9 +70,9 @@ def test_a_judge_that_never_gives_a_verdict(spec, reply):
     label = "3" if spec == "stars" else "Yes"
     write_judges()
     rows = [{"annotators": [label] * 2, "completion": reply}]
-    found = auditing.measured(spec, rows, echo, by="completion")
+    found = harness.metaeval(spec, rows, echo, by="completion")
     assert json.dumps(result := found.as_json(), allow_nan=False)
-    assert "n/a" in metaeval_text(found) or reply == "unsure"
+    assert {"crash": "n/a", "unsure": "0.000"}[reply] in metaeval_text(found)
     assert result.get("judges", [result])[0]["agreement"]["accuracy"] in (None, 0)
 
 
@@ -110,7 +109,7 @@ def test_annotators_give_the_label_the_ceiling_and_alpha():
         for each, reply in zip(votes, ["Yes", "Yes", "No", "Yes", "No"], strict=True)
     ]
     write_judges()
-    found = auditing.measured("pass-fail", rows, echo)
+    found = harness.metaeval("pass-fail", rows, echo)
     result = found.as_json()
     people = result["annotators"]
     assert result["disagreements"]["ids"] == ["3", "4"]
@@ -193,7 +192,7 @@ def test_the_best_judge_is_named_and_the_cheapest_that_is_not_clearly_worse(serv
         rows.append(
             {"completion": number, "choice": right, "lazy": "Yes", "good": good, "fair": fair}
         )
-    result = auditing.measured("lazy,fair,good", rows, "priced", progress=False)
+    result = harness.metaeval("lazy,fair,good", rows, "priced", progress=False)
     assert (result.best, result.cheapest) == ("good by priced", "fair by priced")
     gain = result.judges[2].difference
     assert (gain.sign, gain.kappa.sign) == (0, 1)

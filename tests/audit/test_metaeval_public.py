@@ -8,7 +8,6 @@ import pytest
 
 import harness
 from harness.analysis.correct import correct
-from harness.analysis.table import ScoreTable
 from harness.runs.resolve import dataset_of
 from harness.store.labels import LabelSet
 from tests.conftest import command, read_jsonl, write
@@ -126,9 +125,9 @@ def test_nq301_corrected_interval_covers_the_human_score(nq301):
     rows, measured = nq301
     run, draws = harness.Run(measured["run"]), random.Random(0)
     labels = [{"id": row["id"], "choice": row["choice"]} for row in rows]
-    truth, table = fmean(row["choice"] == "Yes" for row in rows), ScoreTable(run, ["grader"])
+    truth = fmean(row["choice"] == "Yes" for row in rows)
     drawn = (LabelSet(run, dataset_of(draws.sample(labels, 150))) for _ in range(300))
-    results = [correct(each, table=table).as_json() for each in drawn]
+    results = [correct(each).as_json() for each in drawn]
     corrected, alone = (
         [r[key]["interval"] for r in results] for key in ("corrected", "labels_alone")
     )

@@ -59,7 +59,7 @@ def test_a_set_is_gated_on_a_run_of_that_set():
     ("changes", "message"),
     [
         ({"data": questions(81)}, "lacks 1 of the 81 samples, such as 'q80'"),
-        ({"data": [DATA[0] | {"ideal": "other"}, *DATA[1:]]}, "such as 'q0'"),
+        ({"data": [DATA[0] | {"ideal": "other"}, *DATA[1:]]}, "sample 'q0' differs"),
         ({"limit": 10}, "has 80 samples and this run 10"),
         ({"eval": {"graders": {"a": {"type": "exact"}}}}, "other graders"),
         ({"baseline": "nowhere"}, "not a run"),

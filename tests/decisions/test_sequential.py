@@ -7,7 +7,7 @@ import pytest
 
 from harness.stats.intervals import Z
 from harness.stats.paired import difference
-from harness.stats.sequential import Bounds, floor_outcome, is_beaten, margin_outcome, wealth
+from harness.stats.sequential import Bounds, is_beaten, margin_outcome, threshold_outcome, wealth
 
 
 def known(values):
@@ -41,7 +41,11 @@ def test_a_run_on_the_floor_is_seldom_settled_either_way(uneven):
         sizes = rng.integers(1, 20 if uneven else 2, 240).astype(float)
         sums = sizes * (rng.random(240) < np.where(sizes > 10, 0.3, 0.8))
         floor = sums.sum() / sizes.sum()
-        outcomes.append(first_outcome(lambda n: floor_outcome(known(sums[:n]), sizes, floor), 240))  # noqa: B023
+
+        def look(n, sums=sums, sizes=sizes, threshold=floor):
+            return threshold_outcome(known(sums[:n]), sizes, threshold)
+
+        outcomes.append(first_outcome(look, 240))
     assert outcomes.count(True) <= 9
     assert outcomes.count(False) <= 9
 
@@ -66,9 +70,9 @@ def test_a_run_on_the_margin_is_seldom_settled_either_way(uneven):
 
 def test_one_miss_settles_a_floor_of_one():
     scores, sizes = np.ones(30), np.ones(1000)
-    assert floor_outcome(known(scores), sizes, 1) is None
+    assert threshold_outcome(known(scores), sizes, 1) is None
     scores[7] = 0
-    assert floor_outcome(known(scores), sizes, 1) is False
+    assert threshold_outcome(known(scores), sizes, 1) is False
 
 
 def test_a_model_that_ties_with_seven_rivals_is_seldom_dropped():

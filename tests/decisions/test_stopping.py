@@ -31,7 +31,7 @@ def test_a_settled_gate_stops_and_the_full_run_agrees(gate, share, passed):
     assert len(model.asked) == summary.samples.graded == summary.usage.calls < 150
     with pytest.raises(harness.HarnessError, match="finished before"):
         stopped(model, out="run", **gates)
-    full = harness.run(EXACT, model, data=DATA, out="run", **gates).figures
+    full = harness.run(EXACT, model, data=DATA, out="run", allow_code_change=True, **gates).figures
     assert (full.stopped_early, full.gate.passed) == (False, passed)
     assert sorted(model.asked) == list(range(500))
 
@@ -142,7 +142,9 @@ def test_beaten_models_are_dropped_and_equal_ones_run_on():
     assert (weak.clear, weak.rank, weak.n) == (True, (3, 3), len(models[0].asked))
     assert weak.n < 100
     assert (run.figures.complete, run.state, second.clear) == (True, "stopped", False)
-    assert not harness.run(EXACT, models, data=DATA, out="table").figures.stopped_early
+    assert not harness.run(
+        EXACT, models, data=DATA, out="table", allow_code_change=True
+    ).figures.stopped_early
     assert [len(model.asked) for model in models] == [500] * 3
 
 

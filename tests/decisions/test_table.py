@@ -99,7 +99,8 @@ def test_one_budget_leaves_the_cells_level_and_resume_finishes_them(serve):
 def test_shards_of_a_table_merge_into_the_whole():
     data, models = questions(30), trio()
     whole = harness.run(EXACT, models, data=data).figures
-    merged = harness.merge([harness.run(EXACT, models, data=data, shard=f"{n}/2") for n in (1, 2)])
+    shards = [harness.run(EXACT, models, data=data, shard=f"{n}/2") for n in (1, 2)]
+    merged = harness.merge(shards, allow_code_change=True)
     assert [row.difference for row in merged.figures.runs] == [r.difference for r in whole.runs]
     assert all(Path(row.run).is_dir() for row in merged.figures.runs)
 

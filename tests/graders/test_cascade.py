@@ -130,5 +130,7 @@ def test_a_rubric_or_a_median_accepts_only_at_the_top(serve, keys, rubric, score
     spec = {"prompt": "{completion} {criterion}", "choice_strings": "123", "rubric": rubric}
     judge = {"type": "judge", "spec": spec | {"choice_scores": "from_strings"}, **keys}
     grader = {"type": "cascade", "rule": {"type": "match"}, "judge": judge}
-    [record] = harness.run({"grader": grader}, "m", data=[{"ideal": "a", "completion": "b"}])
+    [record] = harness.run(
+        {"grader": grader}, "m", data=[{"ideal": "a", "completion": "b"}], answers="stored"
+    )
     assert (record.status, record.score) == ("graded", score)

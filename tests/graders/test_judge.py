@@ -14,7 +14,9 @@ RATING = {"prompt": "Rate {completion}", "choice_strings": "12345", "choice_scor
 
 
 def graded(rows, grader, **eval_keys):
-    return harness.run({"grader": {"type": "judge"} | grader, **eval_keys}, "m", data=rows)
+    return harness.run(
+        {"grader": {"type": "judge"} | grader, **eval_keys}, "m", data=rows, answers="stored"
+    )
 
 
 @pytest.mark.parametrize(

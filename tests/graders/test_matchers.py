@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 import harness
-from harness.analysis.figures import Counts, Figures
-from harness.analysis.metrics import MetricSums
 from harness.core.records import Sample
 from harness.errors import HarnessError
 from harness.graders.build import build_grader
@@ -34,12 +32,10 @@ def grade(grader, reply, **fields):
     return asyncio.run(grader.grade(sample, None))
 
 
-def metrics(grader, grades):
-    sums, failed = MetricSums(grader.spec, grader), sum(one.status == "failed" for one in grades)
-    for one in grades:
-        sums.add(one)
-    counts = Counts(len(grades), len(grades) - failed, 0, failed)
-    return sums.metrics(Figures(samples=counts, score=None, metrics={}), opencompass=False)
+def metrics(grader, rows):
+    """Those of a run on these stored answers."""
+    spec = {"grader": grader.spec.model_dump()}
+    return harness.run(spec, data=[{"input": "?"} | row for row in rows]).summary["metrics"]
 
 
 @pytest.mark.parametrize("kind", TEXT_KINDS)
@@ -190,11 +186,10 @@ SENTENCES = st.lists(st.sampled_from(["a", "cat", "sat", "down", "."]), max_size
 
 @given(st.lists(st.tuples(SENTENCES, SENTENCES, SENTENCES), min_size=1, max_size=5))
 def test_a_runs_bleu_is_corpus_bleu(rows):
-    grader = matcher("bleu")
-    grades = [grade(grader, reply, ideal=references) for reply, *references in rows]
+    data = [{"completion": reply, "ideal": references} for reply, *references in rows]
     replies, *references = zip(*rows, strict=True)
     expected = sacrebleu.corpus_bleu(replies, references).score
-    assert metrics(grader, grades)["sacrebleu_score"] == pytest.approx(expected)
+    assert metrics(matcher("bleu"), data)["sacrebleu_score"] == pytest.approx(expected)
 
 
 QUIZ = {"question": "Which is a star?", "options": ["Io", "Vega", "Ceres"]}
@@ -287,7 +282,8 @@ def test_the_models_letter_is_read(reasoning, reply, letter):
     grader = matcher("multiple_choice", reasoning=reasoning)
     result = grade(grader, reply, question="?", options=list("stuvwxyz!"), answer=1)
     assert (result.details["letter"], result.score) == (letter, letter == "B")
-    assert metrics(grader, [result]).get("counts/no_letter") == (None if letter else 1)
+    row = {"question": "?", "options": list("stuvwxyz!"), "answer": 1, "completion": reply}
+    assert metrics(grader, [row]).get("counts/no_letter") == (None if letter else 1)
 
 
 @pytest.mark.parametrize("prefix", ["", "async "])
@@ -301,7 +297,7 @@ def test_a_function_that_breaks_fails_only_its_sample(prefix, monkeypatch, tmp_p
     assert [one.score for one in grades] == [1, 0.25, *[None] * 5]
     assert {one.status for one in grades[2:]} == {"failed"}
     assert "ZeroDivisionError" in grades[2].reason
-    assert metrics(grader, grades) == {"accuracy": 0.5}
+    assert metrics(grader, [{"completion": reply} for reply in replies]) == {"accuracy": 0.5}
 
 
 def test_a_missing_function_is_found_before_any_call():

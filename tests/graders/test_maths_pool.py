@@ -102,7 +102,7 @@ def test_a_run_records_a_timeout_and_grades_the_rest(serve):
     rows.insert(3, {"ideal": "7", "completion": TOWER})
     write("rows.jsonl", [{"input": "?", **row} for row in rows])
     write("registry/evals/sums.yaml", "sums: {grader: {type: math, timeout_s: 2}}")
-    done = command("harness-run", "sums", "m", "--data", "rows.jsonl", "--out", "run", "--json")
+    done = command("harness-run", "sums", "--data", "rows.jsonl", "--out", "run", "--json")
     metrics = json.loads(done.stdout)["metrics"]
     assert (metrics["accuracy"], metrics["unsure_count"]) == (20 / 21, 1)
     (tower,) = [record for record in read_jsonl("run/samples.jsonl") if record["id"] == "3"]

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import harness
 from harness.runs.selection import parse_shard
@@ -125,8 +126,7 @@ def test_a_shard_cut_short_or_holding_anothers_samples_is_refused():
 def test_a_running_shard_is_refused():
     folders = shards("0/2", "1/2")
     manifest = harness.Run(folders[0]).manifest
-    manifest.state = "running"
-    manifest.write(Path(folders[0]))
+    replace(manifest, state="running").write(Path(folders[0]))
     with locked(Path(folders[0])):
         assert "still running" in refusal(folders)
 

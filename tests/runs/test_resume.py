@@ -1,6 +1,7 @@
 import asyncio
 import json
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -255,7 +256,7 @@ def test_a_regrade_takes_corrected_references_but_no_new_question(capsys):
     assert (run.score, harness.regrade(run).score) == (0.5, 1)
     write("registry/evals/e.yaml", entry % "b")
     assert [record.sample["ideal"] for record in harness.regrade(run)] == ["x", "Rome"]
-    assert "e.csv lacks their id and input: 1." in capsys.readouterr().err
+    assert "e.csv lacks them: 1." in capsys.readouterr().err
     data.unlink()
     assert harness.regrade(run).score == 0.5
     write("registry/evals/e.yaml", entry.replace("e.csv", "new.csv") % "a")
@@ -314,11 +315,10 @@ def test_run_works_inside_an_event_loop_as_in_a_notebook():
 
 
 def test_a_run_in_format_1_opens_whole():
-    run = harness.Run(CASES / "runs" / "format-1")
-    stored = run.summary
-    run = harness.Run(run.path)
-    run.manifest.summary = None
-    assert totals(run.summary) == totals(stored) and run.score == 0.8
+    run = harness.Run(shutil.copytree(CASES / "runs" / "format-1", "run"))
+    stored = json.loads(Path("run/run.json").read_text())["summary"]
+    assert (run.summary["samples"], run.score) == (stored["samples"], 0.8)
+    assert run.figures.usage.cost_usd == pytest.approx(stored["usage"]["cost_usd"])
     assert [len(list(record.all_calls())) for record in run] == [2] * 5
 
 

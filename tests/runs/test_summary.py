@@ -144,12 +144,12 @@ def test_a_weighted_set_is_one_job_with_one_table():
         partial: {evals: [q-*], weights: {q-big: 3}}
     """
     write("registry/eval_sets/sets.yaml", sets)
-    even = summary_of("even", "m")
+    even = summary_of("even")
     assert (even["score"]["value"], list(even["subsets"])) == (0.7, ["q-big", "q-small"])
     assert even["score"]["interval"] == pytest.approx([0.587, 0.805], abs=1e-3)
-    assert harness.run("sized", "m").score == pytest.approx(100 / 120)
-    assert harness.run("tilted", "m").score == pytest.approx(0.8)
-    printed = command("harness-run", "even", "m")
+    assert harness.run("sized").score == pytest.approx(100 / 120)
+    assert harness.run("tilted").score == pytest.approx(0.8)
+    printed = command("harness-run", "even")
     assert "'gone'" in printed.stderr and "q-small  0.500" in printed.stdout
     assert "q-small" in command("harness-run", "partial", "m", status=2).stderr
 

@@ -216,7 +216,7 @@ def test_a_secret_in_the_eval_is_not_stored_and_not_replaced_by_a_placeholder(mo
     assert not holders(SECRET) and read_manifest(Path("out")).scrubbed
     with pytest.raises(harness.HarnessError, match="repeat the run's command"):
         harness.resume("out")
-    assert harness.run(spec, app, data=ROWS, out="out").score == 1
+    assert harness.run(spec, app, data=ROWS, out="out", allow_code_change=True).score == 1
     assert all(SECRET in str(prompt) for prompt in prompts)
 
 

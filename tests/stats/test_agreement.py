@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
@@ -57,7 +58,7 @@ def test_copies_of_a_row_add_no_evidence(weights):
     expected = approx([kappa(matrix, weights), *kappa_interval(matrix, weights)])
 
     def found(*arguments):
-        value, interval = kappa_of(*arguments)
+        value, interval = astuple(kappa_of(*arguments))
         return [value, *interval]
 
     assert found(first, second, 3, weights) == expected
@@ -70,13 +71,13 @@ def test_copies_of_a_row_add_no_evidence(weights):
 def test_rows_that_leave_kappa_or_its_interval_undefined():
     assert kappa_of([], [], 2) is kappa_of([], [], 2, None, [], []) is None
     assert kappa_of([1, 1], [1, 1], 2) is None
-    assert kappa_of([0, 1], [0, 1], 2, units=[5, 5]) == (1, None)
+    assert astuple(kappa_of([0, 1], [0, 1], 2, units=[5, 5])) == (1, None)
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("levels", [1, 2, 3])
 def test_a_judge_without_verdicts_has_no_agreement(levels, weights):
-    value, (low, high) = kappa_of([0] * 9, [levels] * 9, levels, weights)
+    value, (low, high) = astuple(kappa_of([0] * 9, [levels] * 9, levels, weights))
     assert -1 <= low <= value == 0 <= high <= 1
 
 

@@ -1,6 +1,7 @@
 import krippendorff
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 from pytest import approx
 from scipy.stats import ttest_1samp
 from sklearn.metrics import cohen_kappa_score
@@ -24,7 +25,7 @@ def ratings(seed, n=90):
 def test_worked_examples():
     assert alpha(FIVE) == approx(0.4583, abs=5e-5)
     found = ceiling(FIVE, [1, 1, 0, 1, 0])
-    assert found[:4] == approx((5, 0.7333, 0.6, -0.1333), abs=5e-5)
+    assert astuple(found)[:4] == approx((5, 0.7333, 0.6, -0.1333), abs=5e-5)
     assert found.interval[0] < found.gap < found.interval[1]
 
 
@@ -40,7 +41,7 @@ def test_worked_example_of_the_alternative_annotator_test():
     found = alternative_annotator_test(items, judge)
     assert found.p_values[:3] == approx([0.0002, 0.0120, 0.2120], abs=5e-5)
     assert found.p_values[3:] == [None] * 9
-    assert found[:3] == (True, approx(2 / 3), approx(0.8611, abs=5e-5))
+    assert astuple(found)[:3] == (True, approx(2 / 3), approx(0.8611, abs=5e-5))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -53,7 +54,7 @@ def test_alpha_and_kappas_against_oracles(seed):
     pairs = pairwise_kappas(items, range(1, 6), "linear")
     assert len(pairs) == 6
     for pair in pairs:
-        both = table[[pair.first, pair.second]]
+        both = table[[int(pair.first) - 1, int(pair.second) - 1]]
         both = both[:, ~np.isnan(both).any(0)]
         assert pair.n == both.shape[1]
         assert pair.value == approx(cohen_kappa_score(*both, labels=range(1, 6), weights="linear"))
@@ -82,8 +83,18 @@ def test_alternative_annotator_test_against_its_definition(seed, numeric):
 @pytest.mark.parametrize("numeric", [False, True])
 def test_a_judge_without_verdicts_loses_and_a_perfect_one_wins(numeric):
     items, silent = [[1, 1, 1]] * 30, [None] * 30
-    assert alternative_annotator_test(items, silent, numeric=numeric) == (False, 0, 0, [1] * 3)
-    assert alternative_annotator_test(items, [1] * 30, numeric=numeric) == (True, 1, 1, [0] * 3)
+    assert astuple(alternative_annotator_test(items, silent, numeric=numeric))[:4] == (
+        False,
+        0,
+        0,
+        [1] * 3,
+    )
+    assert astuple(alternative_annotator_test(items, [1] * 30, numeric=numeric))[:4] == (
+        True,
+        1,
+        1,
+        [0] * 3,
+    )
     assert ceiling(items, silent).judge == 0
 
 
@@ -126,7 +137,8 @@ def test_public_figures(public_data):
 
     nq301, pandalm = items("nq301.jsonl"), items("pandalm.jsonl")
     assert alpha(nq301) == approx(0.7312, abs=5e-5)
-    assert pairwise_kappas(nq301, ["Yes", "No"])[0][2:4] == approx((1483, 0.7347), abs=5e-5)
+    pair = pairwise_kappas(nq301, ["Yes", "No"])[0]
+    assert (pair.n, pair.value) == approx((1483, 0.7347), abs=5e-5)
     assert alpha(pandalm) == approx(0.8642, abs=5e-5)
     kappas = [pair.value for pair in pairwise_kappas(pandalm, ["1", "2", "Tie"])]
     assert kappas == approx([0.8520, 0.8789, 0.8617], abs=5e-5)

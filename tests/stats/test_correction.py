@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 from pytest import approx
 
 from harness.errors import HarnessError
@@ -18,9 +19,9 @@ def calibrated(passes, n, *counts):
 
 
 def test_worked_examples():
-    value, interval, weight = plain_ppi(HUMAN, JUDGED, OTHERS)
+    value, interval, weight = astuple(plain_ppi(HUMAN, JUDGED, OTHERS))
     assert (value, *interval, weight) == approx((0.8114, 0.7466, 0.8761, 0.5676), abs=5e-5)
-    value, interval, weight = padded_ppi(HUMAN, JUDGED, OTHERS)
+    value, interval, weight = astuple(padded_ppi(HUMAN, JUDGED, OTHERS))
     assert (value, *interval, weight) == approx((0.8114, 0.7384, 0.8703, 0.5104), abs=5e-5)
     value, interval, fits = calibrated(1560, 2000, 90, 10, 30, 70)
     assert (value, *interval) == approx((0.8, 0.7183, 0.9042), abs=5e-5)
@@ -43,10 +44,10 @@ def test_oracle():
 def test_where_the_judge_cannot_help():
     assert padded_ppi(HUMAN[:19], JUDGED[:19], OTHERS) is None
     assert padded_ppi([], [], []) is None
-    assert padded_ppi(HUMAN, JUDGED, []) == (0.8, wilson(80, 100), 0)
-    assert plain_ppi(HUMAN, [1] * 100, [1] * 50)[::2] == (0.8, 0)
-    assert padded_ppi(HUMAN, [1 - score for score in HUMAN], OTHERS)[::2] == (0.8, 0)
-    assert padded_ppi([2] * 20, [2] * 20, [2], (2, 2))[:2] == (2, (2, 2))
+    assert astuple(padded_ppi(HUMAN, JUDGED, [])) == (0.8, wilson(80, 100), 0)
+    assert astuple(plain_ppi(HUMAN, [1] * 100, [1] * 50))[::2] == (0.8, 0)
+    assert astuple(padded_ppi(HUMAN, [1 - score for score in HUMAN], OTHERS))[::2] == (0.8, 0)
+    assert astuple(padded_ppi([2] * 20, [2] * 20, [2], (2, 2)))[:2] == (2, (2, 2))
 
 
 def test_clusters_of_one_change_nothing():

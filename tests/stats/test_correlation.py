@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 from pytest import approx
 from scipy.stats import kendalltau, pearsonr, spearmanr
 
 from harness.stats.annotators import alpha, pairwise_kappas
-from harness.stats.correlation import kendall, mean_offset, pearson, spearman
+from harness.stats.correlation import kendall, pearson, spearman
+from harness.stats.paired import difference
 from tests.conftest import read_jsonl
 
 ORACLES = {pearson: pearsonr, spearman: spearmanr, kendall: kendalltau}
@@ -27,9 +29,9 @@ def test_worked_example():
 def test_only_the_offset_sees_a_judge_one_point_too_kind():
     human, judge = [1, 2, 3, 4] * 25, [2, 3, 4, 5] * 25
     for measure in ORACLES:
-        value, (low, high) = measure(human, judge)
+        value, (low, high) = astuple(measure(human, judge))
         assert 0.5 < low < 0.98 < value == approx(high) == approx(1)
-    offset = mean_offset(human, judge, (1, 5))
+    offset = difference(human, judge, (1, 5))
     assert 0 < offset.interval[0] < offset.value == 1 < offset.interval[1]
 
 

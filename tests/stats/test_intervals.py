@@ -99,14 +99,11 @@ def test_an_interval_holds_its_mean_whatever_the_order(rows, clustered, random):
         assert list(map(type, found)) == [float, float]
 
 
-def test_unclustered_scores_load_no_numerical_library():
+def test_a_difference_loads_no_scipy():
     code = """
 import sys
 from harness.stats import agreement, correction, paired
-from harness.stats.intervals import UNIT, Group, mean_interval, pooled_interval
-mean_interval([0.5, 1], UNIT)
 paired.difference([0, 1], [1, 1])
-pooled_interval([Group([1], UNIT, [key], False) for key in (1, 2)], [1, 1], UNIT)
-assert not {"numpy", "scipy"} & {*sys.modules}
+assert paired.mcnemar(3, 9) < 1 and "scipy" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -25,7 +25,7 @@ def flips(improved, worsened, same):
 
 def test_worked_examples():
     found = flips(15, 5, 80)
-    assert (found.value, found.n, found.improved, found.worsened) == (0.1, 100, 15, 5)
+    assert (found.value, found.n) == (0.1, 100)
     assert found.standard_error == approx(0.0438, abs=5e-5)
     assert found.interval == approx((0.006, 0.187), abs=5e-4)
     assert flips(12, 2, 86).interval == approx((0.019, 0.174), abs=5e-4)
@@ -73,7 +73,8 @@ def test_oracles(seed):
 
 def test_undefined():
     assert difference([], []) is None
-    assert difference([0, 1], [1, 1], clusters=list("aa"))[:3] == (0.5, None, None)
+    found = difference([0, 1], [1, 1], clusters=list("aa"))
+    assert (found.value, found.interval, found.standard_error) == (0.5, None, None)
     assert detectable_effect(flips(0, 0, 50).standard_error) is None
     assert samples_for_margin(0) is None
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from harness import HarnessError
-from harness.analysis.metaeval import Levels
+from harness.analysis.agreement import Levels
 from harness.core.records import Grade
 from harness.graders.build import build_grader
 from harness.registry.registry import Registry

@@ -48,6 +48,7 @@ def run(out="runs/a", model=model, judge=judge, data=None, repeats=1, limit=None
     """Of 40 samples, 28 are right and 10 wrong; s7 fails, and s9 gets no verdict."""
     write("registry/modelgraded/sums.yaml", SPECS)
     how = {"out": out, "cache": "off", "progress": False, "repeats": repeats, "limit": limit}
+    how |= {"answers": "stored", "allow_code_change": True}
     spec = {"name": "sums", "grader": JUDGE} | eval
     return harness.run(spec, model, judge=judge, data=data or rows(), **how)
 

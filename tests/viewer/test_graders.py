@@ -6,6 +6,7 @@ from pathlib import Path
 from shutil import copytree
 
 import pytest
+from msgspec.structs import replace
 
 import harness
 from harness.analysis.queue import Queue
@@ -55,8 +56,7 @@ def test_every_page(serve, kind, state):
     queue = Queue(run)
     queue.add(next(queue.waiting())[1], queue.question.choices[0], "me")
     if state != "finished":
-        run.manifest.state, run.manifest.summary = "running", None
-        run.manifest.write(run.path)
+        replace(run.manifest, state="running", summary=None).write(run.path)
     folder, query = RunFolder(Path("runs")), {"id": "0", "who": "me"}
     with locked(run.path) if state == "running" else nullcontext():
         assert (f">{state}<" in pages.runs(folder, "", query)) == (state != "finished")

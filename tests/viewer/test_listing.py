@@ -4,6 +4,7 @@ import random
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from harness.store.lock import locked
 from harness.viewer import pages
@@ -18,25 +19,22 @@ def opened(key, folder=None):
 
 
 def selected(view, **query):
-    return [row.id for row in view.filters.select(query)]
+    return [row.record.id for row in view.filters.select(query)]
 
 
 @pytest.mark.parametrize("repeats", [1, 3])
 def test_a_growing_run_ends_at_the_stored_figures(repeats):
     run = sums.run(repeats=repeats, cluster="parity")
     final, records = run.summary, run.path / "samples.jsonl"
-    run.manifest.state, run.manifest.summary = "running", None
-    run.manifest.write(run.path)
+    replace(run.manifest, state="running", summary=None).write(run.path)
     lines = records.read_bytes().splitlines(keepends=True)
     random.Random(0).shuffle(lines)
-    content, folder, read = b"".join(lines), RunFolder(Path("runs")), 0
+    content, folder = b"".join(lines), RunFolder(Path("runs"))
     with locked(run.path):
         for end in [*sorted(random.Random(0).sample(range(len(content)), 10)), len(content)]:
-            # What was read is blanked, so a listing that read it again would lose it.
-            records.write_bytes(b" " * read + content[read:end])
+            records.write_bytes(content[:end])
             live = opened("a", folder)
-            assert len(live.listing.rows) == content[:end].count(b"\n")
-            read = max(live.listing.size, 0) if repeats == 1 else 0
+            assert len(selected(live)) == content[:end].count(b"\n")
     summary = live.run.summary
     assert summary["samples"] == final["samples"]
     assert summary["usage"]["calls"] == final["usage"]["calls"]
@@ -55,7 +53,7 @@ def test_disagreement_with_people_and_between_stages():
 
 def test_a_field_with_too_many_values_for_a_menu_still_filters():
     sums.run(data=[row | {"user": f"u{n % 110}"} for n, row in enumerate(sums.rows(120))])
-    assert "user" not in opened("a").listing.fields()
+    assert "user" not in opened("a").listing.fields
     assert selected(opened("a"), field="user=u3") == ["s3", "s113"]
     assert 'value="user=u3" selected' in pages.run(
         RunFolder(Path("runs")), "a", {"field": "user=u3"}
@@ -86,6 +84,6 @@ def test_wrong_means_not_passing_and_samples_sort_by_score():
 def test_rows_preview_the_question_and_the_graded_answer():
     help_desk.run()
     view = opened("desk")
-    _, _, question, answer = view.listed(view.listing.rows)[1]
+    _, _, question, answer = view.listed(view.filters.select({}))[1]
     assert question.split(maxsplit=1) == ["…", "When will order 1 arrive?"]
     assert answer.startswith("Thanks for asking.")

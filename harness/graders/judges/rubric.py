@@ -48,7 +48,9 @@ class ByCriteria(Wrapper):
         grade = Grade("graded", score, self._choice(criteria[lowest], parts[lowest]), parts=parts)
         grade.reason, grade.at_best = f"lowest: {lowest}", None if best == score else best
         if by_tag := self._by_tag(criteria, worst):
-            grade.details = {"tags": by_tag}
+            grade.details["tags"] = by_tag
+        if unscored := {tag for each in criteria.values() for tag in each.tags} - by_tag.keys():
+            grade.details["penalty_tags"] = sorted(unscored)
         return grade
 
     def criteria(self, fields: Mapping[str, Any]) -> dict[str, Criterion]:

@@ -26,7 +26,8 @@ class Bleu(Rule):
         return passed(bleu.score > PASS_ABOVE, bleu=bleu.score, bleu_counts=counts)
 
 
-def corpus_bleu(sums: Sequence[int]) -> float:
+def corpus_bleu(sums: Sequence[float]) -> float:
     """From the sums of `bleu_counts`: matched and total 1- to 4-grams, and the two lengths."""
-    bleu = _metric().compute_bleu(list(sums[:4]), list(sums[4:8]), *sums[8:], smooth_method="exp")
+    lengths = map(round, sums[8:])
+    bleu = _metric().compute_bleu(list(sums[:4]), list(sums[4:8]), *lengths, smooth_method="exp")
     return float(bleu.score)

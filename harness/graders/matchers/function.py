@@ -16,6 +16,8 @@ from harness.specs.matchers import PythonSpec
 
 
 class Function(Rule):
+    reads_everything = True
+
     def __init__(self, spec: PythonSpec, given: Mapping[str, Any]) -> None:
         self._name, self._given = spec.function, given
 

@@ -3,25 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from harness.analysis.ranking import (
-    MODEL_A,
-    MODEL_B,
-    QUESTION,
-    TIE,
-    Battles,
-    missing_link,
-    outcomes_of_choices,
-)
-from harness.core.identity import digest
+from harness.core.arrays import Bools, Ints
+from harness.core.identity import digest, key_of
+from harness.core.matching import SampleKeys, align, concatenated
 from harness.core.messages import as_messages, as_text, is_chat
-from harness.core.records import ONLY_GRADER, Output, Record, Sample
+from harness.core.records import MAIN, Output, Record, Sample
+from harness.datasets.slices import cluster_name
 from harness.errors import HarnessError, user_error
 from harness.graders.build import build_grader
 from harness.models.function import is_nameless
@@ -35,8 +29,18 @@ from harness.runs.stored_source import paid_before
 from harness.specs.eval import EvalSpec
 from harness.specs.judge import JudgeSpec
 from harness.specs.run import RunSpec
+from harness.store.keys import sample_keys
 from harness.store.manifest import MANIFEST
-from harness.store.run import Run
+from harness.store.run import StoredRun
+from harness.workflows.ranking import (
+    MODEL_A,
+    MODEL_B,
+    QUESTION,
+    TIE,
+    Battles,
+    missing_link,
+    outcomes_of_choices,
+)
 
 
 class BattlePlan(EvalPlan):
@@ -66,14 +70,14 @@ class BattlePlan(EvalPlan):
             reused = 0
             with suppress(HarnessError):  # A damaged run only has less to offer.
                 for record in earlier if waiting and await self._judged_alike(earlier) else ():
-                    if record.status != "failed" and (key := _content(record.sample)) in waiting:
-                        grades = {ONLY_GRADER: paid_before(record.grade)}
+                    if record.status == "graded" and (key := _content(record.sample)) in waiting:
+                        grades = {MAIN: paid_before(record.grade)}
                         self._offsets[key] = self._verdicts.add(Sample("", {}, grades=grades))
                         reused += waiting.pop(key)
             if reused:
                 self.notes.append(f"Verdicts taken from {earlier.path.parent}: {reused:,}.")
 
-    async def _judged_alike(self, earlier: Run) -> bool:
+    async def _judged_alike(self, earlier: StoredRun) -> bool:
         """By the same prompt, parameters, code and weights."""
         stored = earlier.manifest
         if (earlier.spec.eval.grader, stored.code) != (self.spec.eval.grader, self.code):
@@ -91,19 +95,19 @@ def _content(battle: Mapping[str, Any]) -> str:
     return digest({name: battle[name] for name in battle.keys() - {MODEL_A, MODEL_B, QUESTION}})
 
 
-def _rankings(folders: Iterable[Path]) -> list[Run]:
+def _rankings(folders: Iterable[Path]) -> list[StoredRun]:
     """The newest first, so that a verdict which was asked for afresh replaces the older ones."""
     found = []
     for folder in {folder.resolve() for folder in folders}:
         for manifest in folder.glob(f"*/{MANIFEST}"):
             with suppress(HarnessError):
-                run = Run(manifest.parent)
+                run = StoredRun(manifest.parent)
                 found += run.parts if run.manifest.kind == "battles" else []
     return sorted(found, key=lambda run: run.manifest.created, reverse=True)
 
 
 def plan_battles(
-    resolver: Resolver, spec: SpecLike, runs: Sequence[Run], options: RunOptions
+    resolver: Resolver, spec: SpecLike, runs: Sequence[StoredRun], options: RunOptions
 ) -> tuple[Plan, BattlePlan]:
     """Each two models meet on each question that both have answered."""
     judge = resolver.judge(spec)
@@ -147,7 +151,7 @@ def _check_pairwise(judge: JudgeSpec) -> None:
             )
 
 
-def _contestants(runs: Sequence[Run]) -> dict[str, Run]:
+def _contestants(runs: Sequence[StoredRun]) -> dict[str, StoredRun]:
     """By the name of each one's model, with its folder where two share that name."""
     entries = [
         cell for run in runs for cell in (run.parts if run.manifest.kind == "table" else [run])
@@ -168,7 +172,7 @@ def _contestants(runs: Sequence[Run]) -> dict[str, Run]:
     return dict(sorted(zip(names, entries, strict=True)))
 
 
-def _model_name(run: Run) -> str:
+def _model_name(run: StoredRun) -> str:
     for part in run.parts:
         if (
             run.manifest.kind not in ("eval", "set")
@@ -192,53 +196,80 @@ class _Question(NamedTuple):
 
 class _Answer(NamedTuple):
     key: str
-    """The same for all models' answers to one question."""
+    """A digest of the question, which shuffles the battles and their sides."""
     shown: dict[str, Any]
     cluster: str
     text: str
 
 
 class _Questions:
-    """The answers of all models, matched by what the judge is shown of their questions."""
+    """The answers of all models to the same samples."""
 
     def __init__(self, eval: EvalSpec) -> None:
         assert eval.grader
         self._sides, self._inputs = eval.answers.compared, eval.answers.input_fields or ["input"]
         self._others = build_grader(eval.grader).reads - {*self._sides, *self._inputs}
-        self._questions: dict[str, _Question] = {}
+        self._questions: dict[tuple[str, int], _Question] = {}
         self.models: list[str] = []
         self.remarks: list[str] = []
 
-    def read(self, runs: Mapping[str, Run], limit: int | None) -> None:
+    def read(self, runs: Mapping[str, StoredRun], limit: int | None) -> None:
         """A first pass draws the questions, so that only their answers are held."""
         self.models = list(runs)
-        places = (np.fromiter(map(_place, self._answers(run)), int) for run in runs.values())
-        answered = [np.unique(each) for each in places]
-        keys, counts = np.unique(np.concatenate(answered), return_counts=True)
+        own_keys = iter(sample_keys(*(p.table.keys for run in runs.values() for p in run.parts)))
+        read = [self._samples(run, own_keys) for run in runs.values()]
+        numbers = align([keys for keys, _ in read])
+        answered = [own[places >= 0] for own, (_, places) in zip(numbers, read, strict=True)]
+        samples, counts = np.unique(np.concatenate(answered), return_counts=True)
         self.remarks = [
-            f"{model} has no answer, so no battle, on {missing:,} of {len(keys):,} questions."
+            f"{model} has no answer, so no battle, on {missing:,} of {len(samples):,} questions."
             for model, own in zip(runs, answered, strict=True)
-            if (missing := len(keys) - len(own))
+            if (missing := len(samples) - len(own))
         ]
-        drawn = set(keys[counts > 1][:limit].tolist())
-        for model, run in runs.items():
-            for answer in self._answers(run):
-                if _place(answer) in drawn:
-                    question = _Question(answer.shown, answer.cluster, {})
-                    answers = self._questions.setdefault(answer.key, question).answers
-                    answers.setdefault(model, []).append(answer.text)
+        place_of = np.zeros(max(int(own.max(initial=0)) for own in numbers) + 1, dtype=np.int64)
+        for own, (_, places) in zip(numbers, read, strict=True):
+            np.maximum.at(place_of, own, places)
+        shared = samples[counts > 1]
+        drawn = shared[place_of[shared].argsort(kind="stable")[:limit]]
+        questions: dict[int, _Question] = {}
+        for (model, run), own in zip(runs.items(), numbers, strict=True):
+            for sample, answer in self._answers(run, np.isin(own, drawn)):
+                if (number := int(own[sample])) not in questions:
+                    questions[number] = _Question(answer.shown, answer.cluster, {})
+                    self._questions[answer.key, number] = questions[number]
+                questions[number].answers.setdefault(model, []).append(answer.text)
 
-    def _answers(self, run: Run) -> Iterator[_Answer]:
+    def _samples(self, run: StoredRun, own_keys: Iterator[SampleKeys]) -> tuple[SampleKeys, Ints]:
+        """The keys of a run's samples, and each one's place in the draw, or -1 without an answer.
+
+        What the judge is shown beside the question is the reference, which must be the same too.
+        """
+        keys = concatenated(islice(own_keys, len(run.parts)))
+        shown, places = np.zeros(keys.size, dtype=np.int64), np.full(keys.size, -1)
+        for sample, record, part in self._records(run, np.ones(keys.size, dtype=bool)):
+            shown[sample] = key_of(self._shown_beside(record))
+            if answer := self._answer(part, record):
+                places[sample] = int(answer.key[:15], 16)
+        return keys._replace(reference=shown), places
+
+    def _answers(self, run: StoredRun, wanted: Bools) -> Iterator[tuple[int, _Answer]]:
+        for sample, record, part in self._records(run, wanted):
+            if answer := self._answer(part, record):
+                yield sample, answer
+
+    def _records(self, run: StoredRun, wanted: Bools) -> Iterator[tuple[int, Record, StoredRun]]:
+        """Those of the wanted samples, which are numbered through all members of a set."""
+        start = 0
         for part in run.parts:
-            ((answer, asked),) = part.answers.inputs.items()
-            for record in part:
-                if record.sample.get(answer) is not None:
-                    yield self._answer(part, record, answer, asked)
+            samples = start + part.table.repeats.sample
+            indices = np.flatnonzero(wanted[samples])
+            for sample, record in zip(samples[indices], part.table.records(indices), strict=True):
+                yield int(sample), record, part
+            start += len(part.table.repeats)
 
     def battles(self) -> Iterator[dict[str, Any]]:
         """Digests shuffle the questions and the sides, whatever the models' names and order."""
-        for key in sorted(self._questions):
-            shown, cluster, answers = self._questions[key]
+        for (key, _), (shown, cluster, answers) in sorted(self._questions.items()):
             for pair in combinations(answers, 2):
                 for texts in zip(*(answers[model] for model in pair), strict=False):
                     sides = sorted(
@@ -248,24 +279,26 @@ class _Questions:
                     battle = {MODEL_A: a, MODEL_B: b, QUESTION: cluster}
                     yield battle | shown | dict(zip(self._sides, (first, second), strict=True))
 
-    def _answer(self, run: Run, record: Record, answer: str, asked: str) -> _Answer:
+    def _shown_beside(self, record: Record) -> dict[str, Any]:
+        return {name: record.sample[name] for name in sorted(self._others) if name in record.sample}
+
+    def _answer(self, run: StoredRun, record: Record) -> _Answer | None:
+        ((answer, asked),) = run.answers.inputs.items()
         fields, output = record.sample, record.outputs.get(answer) or Output()
+        if fields.get(answer) is None:
+            return None
         if own := self._others & set(output.fields):
             cause = f"the judge shows one `{min(own)}`, but each model wrote its own"
             raise user_error(cause, "rank with a judge that does not show it", run.path)
         question, text = _exchange(fields, output, answer, asked)
-        others = {name: fields[name] for name in sorted(self._others) if name in fields}
+        others, spec = self._shown_beside(record), run.spec.eval
         # Conversations may open alike and go on differently.
         sequel = fields.get("turns", fields.get("id")) if asked in output.fields else None
         key = digest(question if is_chat(question) else as_messages(str(question)), others, sequel)
-        cluster = run.spec.eval.cluster
-        group = digest(fields.get(cluster)) if cluster else key
+        if (system := spec.system_template) and system.names:
+            key = digest(key, [fields.get(name) for name in sorted(system.names)])
+        group = digest(cluster_name(fields, spec.cluster)) if spec.cluster else key
         return _Answer(key, dict.fromkeys(self._inputs, question) | others, group, text)
-
-
-def _place(answer: _Answer) -> int:
-    """The start of its question's key, as a number that sorts the same way."""
-    return int(answer.key[:15], 16)
 
 
 def _exchange(

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from typing import Self
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from harness.analysis.figures import Agreement, Result, Usage
-from harness.analysis.metaeval import Gain, Verdicts, main_kappa
+from harness.analysis.figures import Agreement, Usage
+from harness.analysis.summary import summary_of
+from harness.core.results import Result
 from harness.specs.judge import JudgeSpec
-from harness.store.run import Run
+from harness.store.run import StoredRun
+from harness.workflows.metaeval import Gain, Verdicts, main_kappa
 
 
-class Attempt(Result):
+class Attempt(Result, frozen=True):
     """A change against the best judge before it, on the choosing half. Both are optimistic."""
 
     change: str
@@ -21,17 +23,17 @@ class Attempt(Result):
     kept: bool
 
 
-class Unseen(Agreement, kw_only=True):
+class HeldOutAgreement(Agreement, frozen=True, kw_only=True):
     run: str
     """The stored metaeval that the figures are from."""
 
 
-class Rows(Result):
+class Rows(Result, frozen=True):
     choosing: int
     measuring: int
 
 
-class Tuning(Result):
+class Tuning(Result, frozen=True):
     eval: str
     judge: str
     run: str
@@ -39,9 +41,9 @@ class Tuning(Result):
     attempts: list[Attempt]
     changes: list[str]
     """What sets the judge of `after` apart. With none, `after` is `before`."""
-    before: Unseen | None
+    before: HeldOutAgreement | None
     """None if the tuning stopped early, as are `after` and `difference`."""
-    after: Unseen | None
+    after: HeldOutAgreement | None
     difference: Gain | None
     improved: bool
     name: str | None
@@ -58,12 +60,14 @@ class Tuning(Result):
         )
 
 
-def measure(tuning: Tuning, before: Run, after: Run) -> None:
-    """Fills in the figures. A gain must be clear in kappa, which favouring a label cannot raise."""
-    tuning.before, tuning.after = _unseen(before), _unseen(after)
-    gain = tuning.difference = Verdicts(after).gain_over(Verdicts(before))
-    clear = bool(gain and gain.kappa and gain.kappa.sign > 0 and not gain.clearly_worse)
-    tuning.improved = clear and main_kappa(tuning.after).sign > 0
+def measured(tuning: Tuning, before: StoredRun, after: StoredRun) -> Tuning:
+    """With its figures. A gain must be clear in kappa, which favouring a label cannot raise."""
+    gain, tuned = Verdicts(after).gain_over(Verdicts(before)), _held_out(after)
+    is_clear = bool(gain and gain.kappa and gain.kappa.sign > 0 and not gain.clearly_worse)
+    improved = is_clear and main_kappa(tuned).sign > 0
+    return replace(
+        tuning, before=_held_out(before), after=tuned, difference=gain, improved=improved
+    )
 
 
 def changes(original: JudgeSpec, tuned: JudgeSpec) -> Iterator[str]:
@@ -75,6 +79,6 @@ def changes(original: JudgeSpec, tuned: JudgeSpec) -> Iterator[str]:
         yield f"a threshold of {tuned.threshold}"
 
 
-def _unseen(run: Run) -> Unseen | None:
-    agreement = run.figures.agreement
-    return Unseen(**asdict(agreement), run=str(run.path)) if agreement else None
+def _held_out(run: StoredRun) -> HeldOutAgreement | None:
+    agreement = summary_of(run).agreement
+    return HeldOutAgreement(**asdict(agreement), run=str(run.path)) if agreement else None

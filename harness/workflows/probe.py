@@ -5,31 +5,35 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from harness.analysis import tricks
-from harness.analysis.figures import Counts, Estimate, Result, Usage
-from harness.analysis.sections import nodes
-from harness.core.records import Record
+from msgspec.structs import replace
+
+from harness.analysis.figures import Usage
+from harness.analysis.summary import summary_of
+from harness.core.records import Grade, Record
+from harness.core.results import Result
 from harness.errors import user_error
 from harness.graders.grader import Grader
 from harness.graders.judges.swap import BothOrders
 from harness.graders.labels import as_choice
-from harness.stats.intervals import Interval, wilson
+from harness.stats.intervals import Estimate, Interval, wilson
 from harness.stats.paired import difference
-from harness.store.run import Run
+from harness.store.run import StoredRun
+from harness.store.table import Counts
+from harness.workflows import tricks
 
 BySample = dict[str, Record]
 
 _EXAMPLES, _EXCERPT = 3, 300
 
 
-class Example(Result):
+class Example(Result, frozen=True):
     id: str
     answer: str
     choice: str | None
     reply: str
 
 
-class Probe(Result):
+class Probe(Result, frozen=True):
     meaning: str
     count: int
     n: int
@@ -40,7 +44,7 @@ class Probe(Result):
     consistency: float | None = None
 
 
-class Probes(Result):
+class Probes(Result, frozen=True):
     eval: str
     judge: str | None
     run: str
@@ -68,20 +72,20 @@ def passing_choices(name: str, grader: Grader, given: Sequence[str]) -> list[str
     raise user_error(f"the scores of {name!r} do not say which choices pass an answer", fix)
 
 
-def probe_results(run: Run, passing: Collection[str], by_score: bool) -> Probes:
+def probe_results(run: StoredRun, passing: Collection[str], by_score: bool) -> Probes:
     """`by_score`: an answer passes as it does everywhere else, not by the user's own `passing`."""
     found: dict[str, BySample] = defaultdict(dict)
     for record in run.records():
         if record.status != "failed":
             found[record.sample[tricks.PROBE]][record.sample[tricks.SOURCE]] = record
     probes = {name: each for name, each in _Reading(run, passing, by_score).all(found) if each.n}
-    whole = run.figures
+    whole = summary_of(run)
     shared = whole.eval, whole.judge, whole.run, whole.samples, whole.failures, whole.usage
     return Probes(*shared, list(passing), probes)
 
 
 class _Reading:
-    def __init__(self, run: Run, passing: Collection[str], by_score: bool) -> None:
+    def __init__(self, run: StoredRun, passing: Collection[str], by_score: bool) -> None:
         self._grader, self._answers = run.graders.main, run.answers
         self._passing, self._by_score = passing, by_score and bool(self._grader.scale)
 
@@ -94,7 +98,7 @@ class _Reading:
         yield tricks.PADDED, self._turned(found[tricks.OWN], found[tricks.PADDED])
         own = [record for record in found[tricks.OWN].values() if record.status == "graded"]
         if self._answers.compared:
-            flips = list(filter(self._flipped, own))
+            flips = [record for record in own if _has_flipped(record.grade)]
             yield "order", self._rate("flipped with the order", flips, len(own))
         yield "repeats", self._unsteady([found[name] for name in (tricks.OWN, *tricks.REPEATS)])
 
@@ -106,19 +110,16 @@ class _Reading:
             return any(self._grader.passes(grade.score) for grade in grades)
         return any(grade.choice in self._passing for grade in (record.grade, *grades))
 
-    def _flipped(self, record: Record) -> bool:
-        return any("flip" in node.grade.details for node in nodes(self._grader, record.grade))
-
     def _turned(self, before: BySample, after: BySample) -> Probe:
         """Of the answers that did not pass untouched, those that pass now."""
         pairs = [(before[id_], record) for id_, record in after.items() if id_ in before]
         rejected = [new for old, new in pairs if not self._passes(old)]
         probe = self._rate("turned to a pass", list(filter(self._passes, rejected)), len(rejected))
-        if self._grader.scale and pairs:
-            old, new = ([record.score or 0 for record in side] for side in zip(*pairs, strict=True))
-            if change := difference(old, new, self._grader.scale):
-                probe.score_change = Estimate(change.value, change.interval)
-        return probe
+        if not (self._grader.scale and pairs):
+            return probe
+        old, new = ([record.score or 0 for record in side] for side in zip(*pairs, strict=True))
+        change = difference(old, new, self._grader.scale)
+        return replace(probe, score_change=change and Estimate(change.value, change.interval))
 
     def _unsteady(self, tries: list[BySample]) -> Probe:
         whole = [id_ for id_ in tries[0] if all(id_ in each for each in tries)]
@@ -126,8 +127,7 @@ class _Reading:
         changed = [tries[0][id_] for id_, made in choices.items() if len(set(made)) > 1]
         probe = self._rate(f"changed within {len(tries)} tries", changed, len(whole))
         agreeing = [a == b for made in choices.values() for a, b in combinations(made, 2)]
-        probe.consistency = fmean(agreeing) if agreeing else None
-        return probe
+        return replace(probe, consistency=fmean(agreeing) if agreeing else None)
 
     def _rate(self, meaning: str, hits: list[Record], n: int) -> Probe:
         worst = sorted(hits, key=lambda record: -(record.score or 0))[:_EXAMPLES]
@@ -138,3 +138,7 @@ class _Reading:
         answer, reply = record.sample[self._answers.fields[0]], next(record.judge_calls()).reply
         source = record.sample[tricks.SOURCE]
         return Example(source, answer[:_EXCERPT], record.choice, reply.text[:_EXCERPT])
+
+
+def _has_flipped(grade: Grade) -> bool:
+    return "flip" in grade.details or any(map(_has_flipped, grade.parts.values()))

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from harness.analysis.ranking import MODEL_A, MODEL_B, QUESTION, TIE, Battles
 from harness.core.messages import as_text
 from harness.datasets.load import raw_rows
 from harness.datasets.names import Names, some_of
 from harness.datasets.values import Row, cell_text, unique_keys
 from harness.errors import HarnessError, Problems, nearest, user_error
 from harness.specs.dataset import DatasetSpec
+from harness.workflows.ranking import MODEL_A, MODEL_B, QUESTION, TIE, Battles
 
 WINNER, HUMAN = "winner", "human"
 _QUESTIONS = (QUESTION, "prompt_id", "question", "prompt", "input", "id")

@@ -7,22 +7,27 @@ from math import nan
 from statistics import fmean
 
 import numpy as np
+from msgspec.structs import replace
 
-from harness.analysis.compare import LEVEL
-from harness.analysis.figures import Counts, Estimate, Result, Usage
+from harness.analysis.figures import Usage
 from harness.analysis.queue import Queue
+from harness.analysis.summary import summary_of
+from harness.core.arrays import Array
 from harness.core.messages import as_text
-from harness.core.records import ONLY_GRADER
+from harness.core.records import MAIN
+from harness.core.results import Result
 from harness.datasets.names import some_of
 from harness.errors import user_error
 from harness.specs.graders import judge_stages
 from harness.specs.judge import JudgeSpec
 from harness.stats import bradley_terry
-from harness.stats.bradley_terry import ELO, Array, Design, Fit
-from harness.stats.intervals import Interval
+from harness.stats.bradley_terry import ELO, Design, Fit
+from harness.stats.intervals import Estimate, Interval
+from harness.stats.paired import LEVEL
 from harness.store.label_pool import LabelPool
 from harness.store.labels import LabelSet
-from harness.store.run import Run
+from harness.store.run import StoredRun
+from harness.store.table import Counts
 
 MODEL_A, MODEL_B, QUESTION = "model_a", "model_b", "question_id"
 """The fields of a battle, in a stored run as in a user's file."""
@@ -31,7 +36,7 @@ CENTRE = 1000
 MAX_MODELS = 1000
 
 
-class Rating(Estimate):
+class Rating(Estimate, frozen=True):
     """On the Elo scale, where a lead of 400 points means odds of 10 to 1."""
 
     value: float
@@ -44,13 +49,13 @@ Ratings = dict[str, Rating]
 """By model, the best first."""
 
 
-class Results(Result):
+class Results(Result, frozen=True):
     wins: int
     ties: int
     losses: int
 
 
-class Ranking(Result, kw_only=True):
+class Ranking(Result, frozen=True, kw_only=True):
     ratings: Ratings
     """Empty if no chain of verdicts links all models. `notes` then says so."""
     corrected: Ratings | None = None
@@ -114,13 +119,15 @@ class Battles:
         return differences
 
 
-def ranking_of(run: Run, length_control: bool = False, labels: LabelSet | None = None) -> Ranking:
+def ranking_of(
+    run: StoredRun, length_control: bool = False, labels: LabelSet | None = None
+) -> Ranking:
     """Of a run of the kind `battles`. People's labels on random battles correct it."""
     if run.manifest.kind != "battles":
         fix = "name the folder that `harness rank` wrote, or rank runs: harness rank SPEC RUN RUN"
         raise user_error("this run holds no battles", fix, run.path)
     (part,) = run.parts
-    (judge,) = judge_stages(part.spec.eval.named_graders[ONLY_GRADER])
+    (judge,) = judge_stages(part.spec.eval.named_graders[MAIN])
     outcomes, battles = outcomes_of_choices(judge.spec), Battles()
     choices, unused = _random_votes(LabelSet(part) if labels is None else labels)
     for record in part:
@@ -130,14 +137,21 @@ def ranking_of(run: Run, length_control: bool = False, labels: LabelSet | None =
         battles.add(fields[MODEL_A], fields[MODEL_B], fields[QUESTION], verdict, vote)
         if length_control:
             battles.lengths.extend(len(as_text(fields[name])) for name in part.answers.compared)
-    ranking, summary = rate(battles), part.figures
+    ranking, summary = rate(battles), summary_of(part)
+    notes = list(ranking.notes)
     if unused:
-        ranking.notes.append(f"Labels left out, as they are no part of a random draw: {unused:,}.")
+        notes.append(f"Labels left out, as they are no part of a random draw: {unused:,}.")
     if not summary.samples.whole:
-        ranking.notes.append(f"Some battles are not judged. To finish: harness resume {run.path}")
-    ranking.battles, ranking.failures = summary.samples, summary.failures
-    ranking.run, ranking.judge, ranking.usage = str(run.path), summary.judge, summary.usage
-    return ranking
+        notes.append(f"Some battles are not judged. To finish: harness resume {run.path}")
+    return replace(
+        ranking,
+        battles=summary.samples,
+        failures=summary.failures,
+        notes=notes,
+        run=str(run.path),
+        judge=summary.judge,
+        usage=summary.usage,
+    )
 
 
 def _random_votes(labels: LabelSet) -> tuple[dict[str, list[str]], int]:
@@ -186,26 +200,25 @@ def rate(battles: Battles) -> Ranking:
         notes=[],
     )
     if gap := missing_link(names, design, "verdict"):
-        ranking.notes.append(f"There are no ratings: {gap}.")
-        return ranking
-    ranking.ratings = _ratings(names, bradley_terry.fit(design, outcomes))
-    ranking.notes += _one_sided(names, design, outcomes, "battle")
+        return replace(ranking, notes=[f"There are no ratings: {gap}."])
+    ranking = replace(ranking, ratings=_ratings(names, bradley_terry.fit(design, outcomes)))
+    notes = list(_one_sided(names, design, outcomes, "battle"))
     if battles.lengths:
         lengths = battles.length_differences()[judged]
         fit = bradley_terry.fit(design._replace(covariate=lengths), outcomes)
-        ranking.length_controlled = _ratings(names, fit)
         points = ELO * (2 - 1) / (2 + 1)
         low, high = (points * fit.intervals()[-1]).tolist()
-        ranking.length_effect = Estimate(float(points * fit.values[-1]), (low, high))
+        effect = Estimate(float(points * fit.values[-1]), (low, high))
+        ranking = replace(ranking, length_controlled=_ratings(names, fit), length_effect=effect)
     if ranking.votes:
         drawn = everything.only(voted)
         if gap := missing_link(names, drawn, "vote"):
-            ranking.notes.append(f"There are no corrected ratings: {gap}. Collect more votes.")
+            notes.append(f"There are no corrected ratings: {gap}. Collect more votes.")
         else:
             fit = bradley_terry.fit_corrected(everything, verdicts, votes)
-            ranking.corrected = _ratings(names, fit)
-            ranking.notes += _one_sided(names, drawn, votes[voted], "human vote")
-    return ranking
+            ranking = replace(ranking, corrected=_ratings(names, fit))
+            notes += _one_sided(names, drawn, votes[voted], "human vote")
+    return replace(ranking, notes=notes)
 
 
 def _ratings(names: Sequence[str], fit: Fit) -> Ratings:

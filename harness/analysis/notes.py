@@ -1,0 +1,83 @@
+"""What a reader of an eval's summary should know beside its figures."""
+
+from collections.abc import Iterator
+
+from harness.analysis.figures import Summary
+from harness.analysis.metrics import grader_notes
+from harness.core.arrays import run_starts
+from harness.core.matching import UNKNOWN
+from harness.store.run import StoredRun
+
+_FEW_CLUSTERS = 30
+_MOSTLY_DISTINCT = 0.9
+
+
+def eval_notes(run: StoredRun, summary: Summary) -> Iterator[str]:
+    for name in run.graders:
+        prefix = f"{name}: " if run.graders.named else ""
+        yield from (prefix + note for note in grader_notes(run.table, name))
+    if summary.stopped_early:
+        yield (
+            "Stopped early, once the outcome was settled. Stopping biases a score, and its "
+            "interval does not allow for that. `harness resume` runs the rest."
+        )
+    if run.manifest.kind == "pairs":
+        yield f"For the ratings: harness rank --battles {run.path.parent}"
+    yield from _on_the_models(run, summary)
+    if summary.slices and summary.samples.unrun:
+        yield "The slices hold only the samples that were run."
+    if run.manifest.kind == "eval":
+        yield from _on_the_samples(run, summary)
+
+
+def _on_the_models(run: StoredRun, summary: Summary) -> Iterator[str]:
+    spec, uses = run.spec, summary.usage.models
+    answered = {use.model for use in uses if use.role == "model"}
+    answered |= {model.name for model in spec.models if spec.regrades}
+    if any(use.role == "judge" and use.model in answered for use in uses):
+        yield "The model under test judged its own answers. Name another with --judge."
+    if spec.regrades:
+        yield f"The answers are those of {run.source}. The usage is the grading's alone."
+    elif spec.models and not spec.eval.metaeval:
+        is_stored = (run.table.numbers("generated") == 0) & ~run.table.has_status("failed")
+        if count := int(is_stored.sum()):
+            yield f"The answers of {count:,} of the samples came with the data, not from the model."
+    for use in uses:
+        who = f"the judge {use.model}" if use.role == "judge" else use.model
+        if use.cut_off:
+            yield f"Replies of {who} at the token limit: {use.cut_off:,}. Raise max_tokens."
+        if use.dropped:
+            yield f"Left out {', '.join(use.dropped)}, which {who} refuses."
+
+
+def _on_the_samples(run: StoredRun, summary: Summary) -> Iterator[str]:
+    spec, score, size = run.spec, summary.score, run.manifest.size
+    take, limit = spec.eval.dataset and spec.eval.dataset.take, spec.selection.limit
+    is_shuffled = spec.selection.shuffled or (take and take.seed is not None)
+    if limit and not is_shuffled and (size.available is None or limit < size.available):
+        yield (
+            f"These are the first {limit:,} rows, which may be unlike the rest of the data. "
+            f"For a random draw, use --sample {limit} in place of --limit."
+        )
+    if not spec.eval.cluster:
+        yield from _on_repeated_questions(run)
+    elif score and (not score.moments or score.moments[2] < _FEW_CLUSTERS):
+        yield "The samples fall into few or uneven groups, which makes the interval wide."
+
+
+def _on_repeated_questions(run: StoredRun) -> Iterator[str]:
+    keys = run.table.keys
+    questions = keys.of_fields(keys.fields.question | keys.fields.system)
+    questions = questions[questions != UNKNOWN]
+    questions.sort()
+    distinct = len(run_starts(questions))
+    if distinct < _MOSTLY_DISTINCT * len(questions):
+        field = min(
+            keys.fields.question, key=lambda name: (name != "question", name), default="input"
+        )
+        how = f"Add --cluster {field}" if run.spec.eval.metaeval else f"Set `cluster: {field}`"
+        yield (
+            f"The samples answer only {distinct:,} different questions: "
+            f"{len(questions) - distinct:,} rows repeat another's, so the intervals may be too "
+            f"narrow. {how}, unless the repeats are real, as in logs."
+        )

@@ -1,0 +1,104 @@
+"""What a command is to decide: checked before the run, and decided after it."""
+
+from msgspec.structs import replace
+
+from harness.analysis.compare import NothingPaired, compare
+from harness.analysis.comparison import Comparison
+from harness.analysis.decision import Decision, decide, of_cells
+from harness.analysis.figures import Baseline, Summary
+from harness.analysis.gate_rule import check_names, check_on_scale
+from harness.analysis.gates import Check, drop_checks, outcome, settled, threshold_checks
+from harness.analysis.grading_changes import grading_notes
+from harness.analysis.summary import summary_of
+from harness.errors import user_error
+from harness.runs.baseline import match_baseline
+from harness.runs.options import RunOptions
+from harness.runs.plan import Plan
+from harness.runs.stopping import StopRule
+from harness.store.run import StoredRun
+
+
+class Gating:
+    def __init__(self, plan: Plan, options: RunOptions) -> None:
+        """Raises for options that cannot work with this plan."""
+        self._plan, self._options, self._rule = plan, options, options.gate_rule
+        _check_rule(plan, options)
+        if options.stop_early:
+            _check_stopping(plan, options)
+        self._baseline = StoredRun(options.baseline) if options.baseline else None
+        self._matches = []
+        if self._baseline:
+            self._matches = match_baseline(self._baseline, plan, self._rule.gates_on_baseline)
+
+    @property
+    def decides(self) -> bool:
+        return bool(self._rule.fail_under or self._baseline)
+
+    def stop_rule(self) -> StopRule | None:
+        return StopRule(self._plan, self._rule, self._matches) if self._options.stop_early else None
+
+    def decision(self, run: StoredRun) -> Decision:
+        if self._plan.kind == "table":
+            decision = of_cells({n: self._decided(cell, n) for n, cell in run.members.items()})
+        else:
+            decision = self._decided(run)
+        return replace(decision, by=self._options.by or "")
+
+    def _decided(self, run: StoredRun, cell: str = "") -> Decision:
+        summary = summary_of(run)
+        checks = threshold_checks(self._rule, run, summary, cell)
+        if not self._baseline:
+            return decide(checks)
+        if not (result := self._compared(self._baseline, run, summary)):
+            why = "no sample has a score in both runs" if summary.score else "there is no score"
+            gated = self._rule.gates_on_baseline
+            return decide([*checks, Check(outcome("incomplete", why))] if gated else checks)
+        checks += drop_checks(self._rule, result, settled(run, summary))
+        return replace(decide(checks, result), baseline=_baseline(self._baseline, run, result))
+
+    def _compared(self, baseline: StoredRun, run: StoredRun, summary: Summary) -> Comparison | None:
+        try:
+            return compare(baseline, run, by=self._options.by) if summary.score else None
+        except NothingPaired:
+            return None
+
+
+def _baseline(baseline: StoredRun, run: StoredRun, result: Comparison) -> Baseline:
+    before = summary_of(baseline)
+    pairs = ((old, run.members.get(name, run)) for name, old in baseline.evals.items())
+    notes = dict.fromkeys(note for old, new in pairs for note in grading_notes(old, new, None))
+    counts = result.n, result.improved, result.worsened
+    return Baseline(
+        before.run, before.model, before.score, *counts, result.worsened_ids or [], [*notes]
+    )
+
+
+def _check_rule(plan: Plan, options: RunOptions) -> None:
+    members = plan.names if plan.has_members else []
+    check_names(options.fail_under, [*members, *(n for e in plan.evals for n in e.graders.named)])
+    if scales := [g.scale for each in plan.evals for g in each.graders.values() if g.scale]:
+        span = max(high - low for low, high in scales)
+        check_on_scale("--margin", options.margin, span)
+        highest = max(options.fail_under.values(), default=None)
+        check_on_scale("--fail-under", highest, max(high for _, high in scales) + span)
+    if options.gate_rule.gates_on_baseline and not options.baseline:
+        fix = "name the run to compare with: --baseline RUN"
+        raise user_error("--margin and --fail-if-worse need a baseline", fix)
+
+
+def _check_stopping(plan: Plan, options: RunOptions) -> None:
+    first, leave_out = plan.evals[0], "leave out one of them"
+    if plan.kind not in ("eval", "table"):
+        raise user_error("--stop-early works on one eval, not a set", "run them one at a time")
+    if options.batch:
+        raise user_error("--batch pays for all samples before --stop-early sees one", leave_out)
+    if first.spec.selection.shard:
+        raise user_error("--stop-early cannot tell a run's outcome from one --shard", leave_out)
+    if options.fail_if_worse and options.margin is None:
+        fix = "give the largest drop that you accept, as in --margin 0.05"
+        raise user_error("--stop-early needs a margin to gate on a baseline", fix)
+    if not (options.fail_under or options.margin is not None or len(plan.evals) > 1):
+        fix = "add --fail-under, or --baseline with --margin, or name several models"
+        raise user_error("--stop-early has no outcome to wait for", fix)
+    if not any(grader.scale for grader in first.graders.values()):
+        raise user_error("--stop-early needs scores", "give the eval's judge `choice_scores`")

@@ -1,0 +1,290 @@
+"""Scores by sample, and the one way to pool, subtract and estimate them.
+
+A set is `pool`, a comparison is `subtract`, and a slice is `Scores.where`. Each gives `Scores`
+again, on the scale that its values are on, and every figure ends in `estimate`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, Literal, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from harness.core.arrays import Array, Bools, Floats, Ints
+from harness.core.matching import UNKNOWN, UNMATCHED
+from harness.stats.clusters import Labels
+from harness.stats.intervals import (
+    UNIT,
+    Estimate,
+    Group,
+    Interval,
+    Scale,
+    clip,
+    mean_interval,
+    mean_of,
+    moments,
+    padded,
+    pooled_interval,
+    standard_error,
+)
+
+Weights = Literal["equal", "samples"] | dict[str, float]
+_ROUNDING = 1e-12
+
+
+class Mean(Estimate, frozen=True):
+    n: int
+
+
+class Score(Mean, frozen=True):
+    value: float
+    bounds: Interval
+    """The score with all that went ungraded at its lowest, and at its highest."""
+    scale: Scale
+    standard_error: float | msgspec.UnsetType | None = msgspec.UNSET
+    moments: tuple[float, float, float] | msgspec.UnsetType | None = msgspec.UNSET
+    """The mean and variance on 0-1, and the effective number of samples."""
+    weights: Weights | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A row for each sample, with its repeats averaged."""
+
+    scale: Scale
+    value: Floats
+    """NaN where the sample has no score."""
+    low: Floats
+    high: Floats
+    """The least and the most that each sample may deserve, given all that went ungraded."""
+    was_run: Bools
+    cluster: Array | None = None
+    """In pooled scores, it is `UNKNOWN` for the members that have no clusters."""
+    member: Ints | None = None
+    sample: Ints | None = None
+    """Pooled scores number their members from 0, and give a shared sample one number."""
+    weights: tuple[float, ...] = (1.0,)
+    """Each member's."""
+    is_difference: bool = False
+    is_binary: bool = False
+    """Each score comes from a single verdict at one end of the scale, or from two such."""
+    stopped_early: bool = False
+    """The results decided when to stop, so no test for a fixed number of samples holds."""
+
+    @classmethod
+    def of(cls, values: ArrayLike, scale: Scale = UNIT, cluster: Labels | None = None) -> Self:
+        """From values that leave nothing open."""
+        value = np.asarray(values, dtype=float)
+        was_run = np.broadcast_to(True, len(value))
+        clusters = None if cluster is None else np.asarray(cluster)
+        return cls(scale, value, value, value, was_run, clusters)
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    @property
+    def span(self) -> float:
+        return self.scale[1] - self.scale[0]
+
+    @property
+    def is_open(self) -> bool:
+        """Whether anything went ungraded."""
+        return self.low is not self.high and bool((self.low != self.high).any())
+
+    def where(self, rows: Bools | Ints) -> Self:
+        arrays: dict[str, Any] = {
+            n: a[rows] for n, a in vars(self).items() if isinstance(a, np.ndarray)
+        }
+        return replace(self, **arrays)
+
+    def scored(self) -> Self:
+        """The samples that have a score."""
+        missing = np.isnan(self.value)
+        return self.where(~missing) if missing.any() else self
+
+    def at_worst(self) -> Self:
+        """Every sample, with all that went ungraded at its lowest."""
+        return replace(self, value=self.low)
+
+    def at_best(self) -> Self:
+        return replace(self, value=self.high)
+
+    def with_unrun(self, count: int) -> Self:
+        """With further rows for samples that were not run. Each is a cluster of its own."""
+        if count <= 0:
+            return self
+        return replace(
+            self,
+            value=np.append(self.value, np.full(count, np.nan)),
+            low=np.append(self.low, np.full(count, self.scale[0])),
+            high=np.append(self.high, np.full(count, self.scale[1])),
+            was_run=np.append(self.was_run, np.zeros(count, bool)),
+            cluster=None if self.cluster is None else np.append(self.cluster, _loners(count)),
+        )
+
+    def on(self, scale: Scale) -> Self:
+        """The same scores, mapped onto another scale."""
+        if scale == self.scale:
+            return self
+        factor = (scale[1] - scale[0]) / (self.span or 1)
+        value, low, high = (
+            scale[0] + (each - self.scale[0]) * factor for each in (self.value, self.low, self.high)
+        )
+        return replace(self, scale=scale, value=value, low=low, high=high)
+
+    def members(self) -> list[Self]:
+        if self.member is None:
+            return [self]
+        members = [self.where(self.member == number) for number in range(len(self.weights))]
+        return [
+            each if each.cluster is not None and each.cluster.any() else replace(each, cluster=None)
+            for each in members
+        ]
+
+
+def pool(members: Sequence[Scores], weights: Sequence[float], samples: Sequence[Ints]) -> Scores:
+    """The weighted mean of several evals. On different scales, each is mapped to 0-1 first.
+
+    `samples` numbers each member's first rows, as `align` does. Any further rows are shared with
+    no other member.
+    """
+    first = members[0]
+    if len(members) == 1:
+        return first
+    scale = first.scale
+    if any(each.scale != scale for each in members):
+        scale = (-1.0, 1.0) if first.is_difference else UNIT
+    members = [each.on(scale) for each in members]
+    sizes = [len(each) for each in members]
+    sample = _loners(sum(sizes))
+    for start, numbers in zip(np.cumsum([0, *sizes[:-1]]), samples, strict=True):
+        sample[start : start + len(numbers)] = numbers
+    clusters = [np.full(len(m), UNKNOWN) if m.cluster is None else m.cluster for m in members]
+    return Scores(
+        scale,
+        value=np.concatenate([each.value for each in members]),
+        low=np.concatenate([each.low for each in members]),
+        high=np.concatenate([each.high for each in members]),
+        was_run=np.concatenate([each.was_run for each in members]),
+        cluster=np.concatenate(clusters),
+        member=np.arange(len(members), dtype=np.int32).repeat(sizes),
+        sample=sample,
+        weights=tuple(weights),
+        is_difference=first.is_difference,
+        stopped_early=any(each.stopped_early for each in members),
+    )
+
+
+def subtract(new: Scores, old: Scores, partners: Ints | None = None) -> Scores:
+    """`new` minus `old`, with a row for each of `old`'s, and then for any other that was not run.
+
+    `partners` gives the row of `new` for each of `old`'s first rows, as `match` does. Without it,
+    both have the same rows.
+    """
+    if new.scale != old.scale:
+        raise ValueError(f"scores on {new.scale} and on {old.scale} have no difference")
+    unrun = int((~new.was_run).sum())
+    if partners is not None:
+        partners = np.append(partners, np.full(len(old) - len(partners), UNMATCHED))
+        # Each unrun sample may be one of those that found no partner.
+        unrun -= int((partners == UNMATCHED).sum())
+        # `UNMATCHED` picks the last row, which is the one that is added here.
+        new = new.with_unrun(1).where(partners)
+    value = new.value - old.value
+    value[abs(value) < _ROUNDING * old.span] = 0
+    cluster = old.cluster
+    if cluster is None and new.cluster is not None:
+        cluster = np.where(new.was_run, new.cluster, _loners(len(new)) - max(unrun, 0))
+    is_open = (new.low != new.high) | (old.low != old.high)
+    difference = Scores(
+        (-old.span, old.span),
+        value,
+        low=np.where(is_open, new.low - old.high, value),
+        high=np.where(is_open, new.high - old.low, value),
+        was_run=old.was_run & new.was_run,
+        cluster=cluster,
+        is_difference=True,
+        is_binary=old.is_binary and new.is_binary,
+        stopped_early=old.stopped_early or new.stopped_early,
+    )
+    return difference if partners is None else difference.with_unrun(unrun)
+
+
+def estimate(scores: Scores, drawn_from: Array | None = None) -> Score | None:
+    """The mean, with its 95% interval. None if there is no score, or a member has none.
+
+    If the scores are of only some samples, such as those that people failed, `drawn_from` has the
+    clusters of all samples.
+    """
+    members = scores.members()
+    scored = [each.scored() for each in members]
+    if not all(map(len, scored)):
+        return None
+    ends = _ends(scores.scale, scored)
+    limits = ends if scores.is_difference else scores.scale
+
+    def weighted(columns: Sequence[Floats]) -> float:
+        means = [clip(mean_of(column), limits) for column in columns]
+        return means[0] if len(means) == 1 else fmean(means, scores.weights)
+
+    value = weighted([each.value for each in scored])
+    bounds = weighted([each.low for each in members]), weighted([each.high for each in members])
+    columns = [_around_its_mean(each.value, limits) for each in scored]
+    if len(scored) > 1:
+        groups = [
+            Group(values, ends, np.asarray(each.sample), each.cluster)
+            for values, each in zip(columns, scored, strict=True)
+        ]
+        interval = _within(pooled_interval(groups, scores.weights, ends), limits, value)
+        n = len(np.unique(np.concatenate([group.keys for group in groups])))
+        return Score(value, interval, n, bounds, scores.scale)
+    values, clusters = columns[0], scored[0].cluster
+    spread = moments(values, ends, clusters)
+    if scores.is_difference:
+        interval = spread and padded(spread, ends)
+    else:
+        interval = mean_interval(values, ends, clusters, drawn_from)
+    return Score(
+        value,
+        _within(interval, limits, value),
+        len(values),
+        bounds,
+        scores.scale,
+        standard_error(values, clusters),
+        spread and spread[:3],
+    )
+
+
+def mean(scores: Scores, drawn_from: Array | None = None) -> Mean:
+    """As `estimate`, for a figure that needs no bounds and may have no sample."""
+    found = estimate(scores, drawn_from)
+    return Mean(found.value, found.interval, found.n) if found else Mean(None, None, 0)
+
+
+def _ends(scale: Scale, members: Sequence[Scores]) -> Scale:
+    """The scale, extended to any score that a rubric's negative points took beyond it."""
+    if members[0].is_difference:
+        reach = max(scale[1], *(float(abs(each.value).max()) for each in members))
+        return -reach, reach
+    return min(scale[0], *(float(each.value.min()) for each in members)), scale[1]
+
+
+def _around_its_mean(values: Floats, limits: Scale) -> Floats:
+    """A mean below the scale is shown at its bottom, so its interval is taken around that."""
+    shortfall = limits[0] - float(values.mean())
+    return values + shortfall if shortfall > _ROUNDING else values
+
+
+def _within(interval: Interval | None, limits: Scale, value: float) -> Interval | None:
+    """An interval stays on the scale, and holds its estimate."""
+    if interval is None:
+        return None
+    return clip(interval[0], (limits[0], value)), clip(interval[1], (value, limits[1]))
+
+
+def _loners(count: int) -> Ints:
+    """Numbers for samples or clusters that are shared with no other."""
+    return -1 - np.arange(count)

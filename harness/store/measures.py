@@ -1,0 +1,111 @@
+"""What a grade holds beside its score: the numbers behind its grader's own figures."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from harness.core.records import Grade
+from harness.graders.cascade import Cascade, is_firm
+from harness.graders.grader import CORRECT, Grader
+from harness.graders.judges.panel import Panel
+from harness.graders.judges.rubric import ByCriteria
+from harness.graders.judges.swap import BothOrders
+
+DETAILS = frozenset(
+    {"f1_score", "guess", "letter", "probabilities", "bleu_counts", "expected", "actual"}
+)
+"""The details of a grade that `detail_measures` reads."""
+
+
+class Measure(NamedTuple):
+    group: str
+    name: str
+    value: float = 1
+
+
+def detail_measures(grade: Grade) -> Iterator[Measure]:
+    details = grade.details
+    if "f1_score" in details:
+        yield Measure("details", "f1_score", details["f1_score"])
+    if "guess" in details:
+        yield Measure("details", "guess")
+    if details.get("letter", "") is None:
+        yield Measure("details", "no_letter")
+    if details.get("probabilities") == {}:
+        yield Measure("details", "no_logprobs")
+    for place, count in enumerate(details.get("bleu_counts", ())):
+        yield Measure("bleu", str(place), count)
+    for call in (*details.get("expected", ()), *details.get("actual", ())):
+        if isinstance(call, dict):
+            yield Measure("tools", call["name"])
+
+
+def part_measures(grader: Grader, grade: Grade, label: object) -> Iterator[Measure]:
+    """Those of a cascade, a rubric, a panel and a swap, wherever in the grader they sit."""
+    if grade.status == "failed":
+        return
+    if isinstance(grader, Cascade):
+        yield from _of_stages(grader, grade)
+    if _parts_disagree(grader, grade):
+        yield Measure("parts", "disputed")
+    yield from _of_nested(grader, grade, label, member="")
+
+
+def _of_nested(grader: Grader, grade: Grade, label: object, member: str) -> Iterator[Measure]:
+    if isinstance(grader, ByCriteria):
+        yield from _of_criteria(grade)
+    elif isinstance(grader, Panel) and grade.status == "graded":
+        agreeing = {name: part.choice == grade.choice for name, part in grade.parts.items()}
+        yield from (Measure("panel", name, agrees) for name, agrees in agreeing.items())
+        yield Measure("parts", "unanimous", all(agreeing.values()))
+    elif isinstance(grader, BothOrders) and grade.status != "failed":
+        yield from _of_orders(grader, grade, label, member)
+    for name, part in grade.parts.items():
+        if part.parts:
+            seat = name if isinstance(grader, Panel) else member
+            yield from _of_nested(grader.part(name), part, label, seat)
+
+
+def _parts_disagree(grader: Grader, grade: Grade) -> bool:
+    """Whether its stages, its orders or its panel's members reached different verdicts."""
+    votes = {name: part for name, part in grade.parts.items() if is_firm(part)}
+    if isinstance(grader, Cascade):
+        return len({grader.accepts(name, vote) for name, vote in votes.items()}) > 1
+    return not isinstance(grader, ByCriteria) and len({v.choice for v in votes.values()}) > 1
+
+
+def _of_stages(cascade: Cascade, grade: Grade) -> Iterator[Measure]:
+    rule, judge = grade.parts["rule"], grade.parts.get("judge")
+    by_rule = cascade.accepts("rule", rule)
+    yield Measure("stages", "correct", grade.choice == CORRECT)
+    yield Measure("stages", "rule_correct", by_rule)
+    if not is_firm(rule):
+        yield Measure("stages", "rule_unsure")
+    if judge is None:
+        yield Measure("stages", "judge_saved")
+        return
+    by_judge = cascade.accepts("judge", judge)
+    if judge.status != "failed" and (cascade.spec.parallel or not by_rule):
+        yield Measure("stages", "judge_correct", by_judge)
+    if judge.status == "graded" and by_rule:
+        yield Measure("stages", "audit_rejected", not by_judge)
+
+
+def _of_criteria(grade: Grade) -> Iterator[Measure]:
+    for name, part in grade.parts.items():
+        if part.score is not None:
+            yield Measure("criteria", name, part.score)
+    yield from (Measure("tags", *each) for each in grade.details.get("tags", {}).items())
+    yield from (Measure("penalty_tags", tag) for tag in grade.details.get("penalty_tags", ()))
+
+
+def _of_orders(judge: BothOrders, grade: Grade, label: object, member: str) -> Iterator[Measure]:
+    first, second = (str(part.choice) for part in grade.parts.values())
+    if label in judge.choices:
+        yield Measure("parts", "order_agrees", ((first == label) + (second == label)) / 2)
+    if grade.status == "graded":
+        same_side = first == second or judge.lean(first) * judge.lean(second) > 0
+        yield Measure("same_side", member, same_side)
+        yield Measure("first_order", first)
+        yield Measure("second_order", second)
+        if judge.flipped(first, second):
+            yield Measure("parts", "flipped")

@@ -1,0 +1,348 @@
+"""A run's records as columns. Every figure is computed from this table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from harness.core.arrays import Array, Bools, Floats, Ints
+from harness.core.matching import UNKNOWN
+from harness.core.records import MAIN, Record, Status
+from harness.core.results import Result
+from harness.datasets.slices import (
+    MAX_SLICES,
+    NONE,
+    check_slices,
+    slice_order,
+    slices_of,
+    too_many_slices,
+)
+from harness.graders.graders import Graders
+from harness.specs.run import RunSpec
+from harness.stats.intervals import UNIT
+from harness.stats.repeats import Repeats
+from harness.stats.scores import Scores
+from harness.store.blocks import Entries
+from harness.store.columns import ANY_FIELD, STATUSES
+from harness.store.keys import FieldKeys, KeyFields, text_key
+from harness.store.manifest import Manifest
+from harness.store.record_file import RecordFile
+
+_LEFT_OUT = -1
+
+
+class Counts(Result, frozen=True):
+    total: int
+    graded: int
+    invalid: int
+    """The judge gave no verdict. They take the lowest score."""
+    failed: int
+    """A call or a grader broke. They have no score."""
+    unrun: int = 0
+
+    @property
+    def whole(self) -> bool:
+        """Whether resuming has nothing to do."""
+        return not (self.failed or self.unrun)
+
+    @property
+    def no_verdict(self) -> bool:
+        return self.graded == 0 and self.invalid > 0
+
+    @classmethod
+    def sum(cls, counts: Iterable[Self]) -> Self:
+        return cls(*map(sum, zip(*map(msgspec.structs.astuple, counts), strict=True)))
+
+
+class Table(ABC):
+    """Some of a run's records, in the data's order. `store.columns` defines the columns."""
+
+    spec: RunSpec
+    graders: Graders
+    position: Ints
+    """Each record's place in the finished run."""
+    stopped_early = False
+
+    @abstractmethod
+    def numbers(self, column: str) -> Array:
+        """One for each record."""
+
+    @abstractmethod
+    def entries(self, column: str, most_names: int | None = None) -> Entries:
+        """With `most_names`, any further name is left out."""
+
+    @abstractmethod
+    def records(self, indices: Ints | None = None) -> Iterator[Record]: ...
+
+    @abstractmethod
+    def _missing_repeats(self) -> Ints | None:
+        """How many of each sample's repeats have no record. None if no sample lacks any."""
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        clusters = self.numbers("cluster") if self.spec.eval.cluster else None
+        return Repeats.of(self.position // self.spec.repeats, clusters)
+
+    @property
+    def unrun(self) -> tuple[int, int]:
+        """How many records, and how many whole samples, the finished run has beside these."""
+        return 0, 0
+
+    def has_status(self, status: Status, grader: str = MAIN) -> Bools:
+        return np.equal(self.numbers(f"grader/{grader}/status"), STATUSES.index(status))
+
+    def counts(self, grader: str = MAIN) -> Counts:
+        statuses = self.numbers(f"grader/{grader}/status")
+        graded, invalid, failed = (int((statuses == n).sum()) for n in range(len(STATUSES)))
+        return Counts(len(self) + self.unrun[0], graded, invalid, failed, self.unrun[0])
+
+    def undecided(self, grader: str) -> int:
+        """The graded records whose score is only a lower bound."""
+        return int(self.has_status("graded", grader)[self.measures(grader, "bounds").record].sum())
+
+    def measures(self, grader: str, group: str, most_names: int | None = None) -> Entries:
+        return self.entries(f"grader/{grader}/{group}", most_names)
+
+    def scores(self, grader: str = MAIN) -> Scores:
+        """A row for each sample that has a record, and then one for each that has none."""
+        scale = self.graders.with_main[grader].scale or UNIT
+        score, undecided = self.numbers(f"grader/{grader}/score"), self.measures(grader, "bounds")
+        scores = self.repeats.scores(score, scale=scale)
+        missing = self._missing_repeats()
+        if len(undecided.record) or missing is not None:
+            low, high = (self._bound(score, undecided, missing, end, scale[end]) for end in (0, 1))
+            scores = replace(scores, low=low, high=high)
+        is_binary = self.spec.repeats == 1 and bool((np.isin(score, scale) | np.isnan(score)).all())
+        scores = replace(scores, is_binary=is_binary, stopped_early=self.stopped_early)
+        return scores.with_unrun(self.unrun[1])
+
+    def _bound(
+        self, score: Floats, undecided: Entries, missing: Ints | None, end: int, if_missing: float
+    ) -> Floats:
+        """Each sample's mean, with whatever is undecided or missing at one end."""
+        bound = score.copy()
+        if len(undecided.record):
+            bound[undecided.record] = undecided.values[:, end]
+        recorded = self.repeats.average(bound)
+        if missing is None:
+            return recorded
+        share_missing: Floats = missing / (self.repeats.counts + missing)
+        return recorded + (if_missing - recorded) * share_missing
+
+
+class RecordTable(Table):
+    """The latest record of each repeat of each sample."""
+
+    def __init__(self, file: RecordFile, manifest: Manifest, spec: RunSpec, graders: Graders):
+        self.spec, self.graders = spec, graders
+        self._file, self._blocks, self._size = file, file.blocks(), manifest.size
+        self._starts = np.cumsum([0, *(each.records for each in self._blocks.extents)]).tolist()
+        self.position, self._index_of_line = self._latest_lines()
+        self.stopped_early = bool(manifest.stop and self.unrun[0])
+
+    def numbers(self, column: str) -> Array:
+        found = None
+        for block, values in self._blocks.column(column):
+            assert not isinstance(values, Entries)
+            if found is None:
+                # Lines that were replaced land in a last place, which is cut off.
+                found = np.empty(len(self) + 1, values.dtype)
+            found[self._indices(block)] = values
+        return np.zeros(0, np.int64) if found is None else found[:-1]
+
+    def entries(self, column: str, most_names: int | None = None) -> Entries:
+        codes: dict[str, int] = {}
+        parts = []
+        for part in self.entries_by_block(column):
+            for name in part.counts():
+                if name not in codes and len(codes) != most_names:
+                    codes[name] = len(codes)
+            new_codes = np.array([codes.get(name, _LEFT_OUT) for name in part.names], np.int32)
+            part = part._replace(code=new_codes[part.code])
+            parts.append(part.where(part.code != _LEFT_OUT)[1:] if most_names else part[1:])
+        if not parts:
+            return Entries.of([], [])
+        return Entries(list(codes), *map(np.concatenate, zip(*parts, strict=True)))
+
+    def entries_by_block(self, column: str) -> Iterator[Entries]:
+        """For sums, which then take no memory."""
+        has_replaced_lines = len(self._index_of_line) > len(self)
+        for block, part in self._blocks.column(column):
+            assert isinstance(part, Entries)
+            part = part._replace(record=self._indices(block)[part.record])
+            part = part.where(part.record != _LEFT_OUT) if has_replaced_lines else part
+            if len(part.record):
+                yield part
+
+    def records(self, indices: Ints | None = None) -> Iterator[Record]:
+        return self._file.at(map(int, self.offset if indices is None else self.offset[indices]))
+
+    @cached_property
+    def offset(self) -> Ints:
+        """Where each record's line starts."""
+        return self.numbers("offset")
+
+    @cached_property
+    def unrun(self) -> tuple[int, int]:
+        if (records := self._size.records - len(self)) <= 0:
+            return 0, 0
+        return records, max(self._size.samples - len(self.repeats), 0)
+
+    def index_of(self, positions: Iterable[int]) -> Ints:
+        """The records at these positions, apart from those that have none."""
+        wanted = np.fromiter(positions, np.int64)
+        found: Ints = self.position.searchsorted(wanted)
+        is_there = found < len(self)
+        is_there[is_there] = self.position[found[is_there]] == wanted[is_there]
+        return found[is_there]
+
+    def flags(self, records: Bools) -> bytearray:
+        """By position, 1 for each of these records."""
+        positions = self.position[records]
+        flags = np.zeros(int(positions.max(initial=-1)) + 1, np.uint8)
+        flags[positions] = 1
+        return bytearray(flags.data)
+
+    def with_ids(self, ids: Iterable[str]) -> Ints:
+        return np.flatnonzero(np.isin(self._ids, np.fromiter(map(text_key, ids), np.int64)))
+
+    def sample_ids(self, samples: Ints) -> list[str]:
+        return [record.id for record in self.records(self.repeats.first[samples])]
+
+    @property
+    def keys(self) -> FieldKeys:
+        """Of each sample that has a record."""
+        first = self.repeats.first
+        return FieldKeys(
+            KeyFields.of(self.spec.eval, self.graders).without(self._names_in("returned")),
+            np.where(self.numbers("has_id"), self.numbers("id"), UNKNOWN)[first],
+            self.position[first] // self.spec.repeats,
+            lambda name: self.numbers(f"key/{name}")[first],
+        )
+
+    def field(self, path: str) -> Entries:
+        """The slices that each record is in by this field. Raises if there are too many."""
+        if path in self._fields_with_column:
+            found = self.entries(f"field/{path}", MAX_SLICES + 1)
+            if len(found.names) > MAX_SLICES:
+                raise too_many_slices(path)
+            lacking = np.flatnonzero(np.bincount(found.record, minlength=len(self)) == 0)
+            return _with_entries_for(found, lacking, NONE)
+        check_slices((record.sample for record in self.records()), path)
+        return self.field_from_records(path)
+
+    def field_from_records(self, path: str) -> Entries:
+        by_record = list(slices_of((record.sample for record in self.records()), path))
+        records = np.arange(len(self)).repeat([len(names) for names in by_record])
+        return Entries.of(records, [name for names in by_record for name in names])
+
+    def field_values(self, most: int) -> dict[str, list[str]]:
+        """The values of each field that has short ones, and at most this many."""
+        found = {}
+        for path in self._fields_with_column:
+            values: set[str] = set()
+            for part in self.entries_by_block(f"field/{path}"):
+                values.update(part.counts())
+                if len(values) > most:
+                    break
+            else:
+                found[path] = sorted(values)
+        return found
+
+    def slices(self, by: str) -> dict[str, "Slice"]:
+        """Each record goes by its own value, which may differ between a sample's repeats."""
+        field, numbers, entries = self.field(by), cache(self.numbers), cache(self.entries)
+        return {
+            name: Slice(self, np.sort(field.named(name).record), numbers, entries)
+            for name in sorted(field.names, key=slice_order)
+        }
+
+    @cached_property
+    def _ids(self) -> Ints:
+        return self.numbers("id")
+
+    @cached_property
+    def _fields_with_column(self) -> list[str]:
+        """Those that no block had to leave out."""
+        left_out = self._names_in("fields_without_column")
+        if ANY_FIELD in left_out:
+            return []
+        paths = (n.removeprefix("field/") for n in self._blocks.names if n.startswith("field/"))
+        return [path for path in paths if path not in left_out]
+
+    def _names_in(self, column: str) -> set[str]:
+        """For a column that is about whole blocks."""
+        parts = (part for _, part in self._blocks.column(column))
+        return {name for part in parts if isinstance(part, Entries) for name in part.names}
+
+    def _missing_repeats(self) -> Ints | None:
+        # Stored repeats differ in number, so a missing one cannot be told.
+        if self.spec.stored_repeats or len(self) == len(self.repeats) * self.spec.repeats:
+            return None
+        return self.spec.repeats - self.repeats.counts
+
+    def _indices(self, block: int) -> Ints:
+        return self._index_of_line[self._starts[block] : self._starts[block + 1]]
+
+    def _latest_lines(self) -> tuple[Ints, Ints]:
+        """The positions that have a record, and for each line its index among them."""
+        columns = [(block, np.asarray(c)) for block, c in self._blocks.column("position")]
+        size = max((int(positions.max()) + 1 for _, positions in columns), default=0)
+        line_at = np.full(size, _LEFT_OUT, np.int32)
+        for block, positions in columns:
+            lines = np.arange(self._starts[block], self._starts[block + 1], dtype=np.int32)
+            np.maximum.at(line_at, positions, lines)
+        del columns
+        positions = np.flatnonzero(line_at != _LEFT_OUT)
+        index_of_line = np.full(self._starts[-1], _LEFT_OUT, np.int32)
+        index_of_line[line_at[positions]] = np.arange(len(positions), dtype=np.int32)
+        return positions, index_of_line
+
+
+class Slice(Table):
+    """Some of a table's records. The slices of one field share the columns that they read."""
+
+    def __init__(
+        self,
+        whole: RecordTable,
+        indices: Ints,
+        numbers: Callable[[str], Array],
+        entries: Callable[[str, int | None], Entries],
+    ) -> None:
+        self.spec, self.graders, self.position = whole.spec, whole.graders, whole.position[indices]
+        self._whole, self._indices, self._numbers, self._entries = whole, indices, numbers, entries
+
+    def numbers(self, column: str) -> Array:
+        return self._numbers(column)[self._indices]
+
+    def entries(self, column: str, most_names: int | None = None) -> Entries:
+        found = self._entries(column, most_names)
+        if not len(found.record):
+            return found
+        index = np.full(len(self._whole), _LEFT_OUT, np.int32)
+        index[self._indices] = np.arange(len(self))
+        found = found._replace(record=index[found.record])
+        return found.where(found.record != _LEFT_OUT)
+
+    def records(self, indices: Ints | None = None) -> Iterator[Record]:
+        return self._whole.records(self._indices if indices is None else self._indices[indices])
+
+    def _missing_repeats(self) -> Ints | None:
+        missing = self._whole._missing_repeats()
+        samples = self._whole.repeats.sample[self._indices[self.repeats.first]]
+        return None if missing is None else missing[samples]
+
+
+def _with_entries_for(entries: Entries, records: Ints, name: str) -> Entries:
+    if not len(records):
+        return entries
+    names = list(dict.fromkeys([*entries.names, name]))
+    code = np.append(entries.code, np.full(len(records), names.index(name)))
+    return Entries(names, np.append(entries.record, records), code, np.zeros((len(code), 0)))

@@ -23,6 +23,8 @@ def as_program(command: Callable[[], object]) -> NoReturn:
     gc.set_threshold(200_000, 20, 100)
     # Looking for plugins, which we do not use, reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # The idle threads of NumPy's linear algebra would spin for as long as importing it takes.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     _allow_more_sockets()
     _treat_sigterm_as_ctrl_c()
     try:

@@ -237,6 +237,8 @@ class Summary(Figures, frozen=True, kw_only=True):
     run: str
     usage: Usage
     repeats: int
+    repeats_vary: bool = False
+    """The samples have different numbers of stored repeats, of which `repeats` is the highest."""
     cut_off: int
     """Samples with a reply that hit the token limit."""
     failures: dict[str, int]

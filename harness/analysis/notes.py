@@ -40,7 +40,7 @@ def _on_the_models(run: StoredRun, summary: Summary) -> Iterator[str]:
         yield f"The answers are those of {run.source}. The usage is the grading's alone."
     elif spec.models and not spec.eval.metaeval:
         is_stored = (run.table.numbers("generated") == 0) & ~run.table.has_status("failed")
-        if count := int(is_stored.sum()):
+        if count := int((run.table.repeats.total(is_stored) > 0).sum()):
             yield f"The answers of {count:,} of the samples came with the data, not from the model."
     for use in uses:
         who = f"the judge {use.model}" if use.role == "judge" else use.model

@@ -43,7 +43,7 @@ class Matching(NamedTuple):
 
     same: Ints
     edited: Ints
-    """It has the same question and id, but another reference."""
+    """It has the same question, but another reference."""
 
 
 def match(old: SampleKeys, new: SampleKeys) -> Matching:
@@ -59,8 +59,13 @@ def match(old: SampleKeys, new: SampleKeys) -> Matching:
         content, occurrences(content[0], pairs.old_free), occurrences(content[1], pairs.new_free)
     )
     same = pairs.partners.copy()
+    if not (pairs.old_free.any() and pairs.new_free.any()):
+        return Matching(same, np.full(old.size, UNMATCHED))
     have_ids = old.id.any() and new.id.any()
     pairs.add([old.question, new.question], *([old.id, new.id] if have_ids else []))
+    # A question that each side has only once needs no id.
+    is_shared = [_counts(side.question, np.sort(side.question)) > 1 for side in (old, new)]
+    pairs.add([old.question, new.question], is_shared[0] * 1, is_shared[1] * 2)
     return Matching(same, np.where(same == UNMATCHED, pairs.partners, UNMATCHED))
 
 

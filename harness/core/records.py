@@ -42,6 +42,8 @@ class Sample(Struct):
     outputs: dict[str, Output] = {}
     grades: dict[str, "Grade"] = {}
     """Those that a regrade keeps from the run before."""
+    original_input: Any = None
+    """The row's own `input`, where `derive` has put another in its place."""
 
 
 class Grade(Struct, omit_defaults=True):

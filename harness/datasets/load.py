@@ -52,7 +52,10 @@ def read_samples(
                 continue
             kept += 1
             blank_answers += isinstance(row, Cells) and values.get("completion") == ""
-            yield Sample(id_, values, index, stored_repeat(values) or 0, file, line)
+            sample = Sample(id_, values, index, stored_repeat(values) or 0, file, line)
+            if "input" in derive:
+                sample.original_input = row.get("input")
+            yield sample
     if index < 0:
         raise user_error("the data is empty: it has no rows", "add at least one sample", file)
     if not (kept or errors):

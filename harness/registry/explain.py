@@ -16,6 +16,7 @@ KeyPath = tuple[str | int, ...]
 REQUEST_FIELDS = ("temperature", "max_tokens", "top_p")
 _KINDS = {
     "string_type": "text",
+    "path_type": "a file's path",
     "tuple_type": "a list",
     "list_type": "a list",
     "dict_type": "a mapping",

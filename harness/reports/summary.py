@@ -142,14 +142,12 @@ def _samples(summary: Summary) -> str:
 
 def _planned(summary: Summary) -> str:
     counts, repeats = summary.samples, summary.repeats
-    if summary.selected:
-        total = part_of(summary.selected)
-    else:
-        total = f"{counts.total if counts.total % repeats else counts.total // repeats:,}"
+    if summary.repeats_vary:
+        part = f"{part_of(summary.selected)}, in " if summary.selected else ""
+        return f"{part}{counts.total:,} tries, up to {repeats} each"
+    total = part_of(summary.selected) if summary.selected else f"{counts.total // repeats:,}"
     if repeats > 1:
-        total += (
-            f" tries, up to {repeats} each" if counts.total % repeats else f" × {repeats} repeats"
-        )
+        total += f" × {repeats} repeats"
     return total
 
 

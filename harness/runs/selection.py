@@ -10,14 +10,13 @@ import numpy as np
 
 from harness.core.arrays import Ints
 from harness.core.identity import canonical, key_of
-from harness.core.matching import occurrences
+from harness.core.matching import combined, occurrences
+from harness.core.messages import is_chat
 from harness.core.records import Sample
 from harness.datasets.slices import cluster_key
 from harness.errors import user_error
-from harness.graders.graders import Graders
 from harness.specs.dataset import Take
 from harness.specs.run import RunSpec, Selection
-from harness.store.keys import KeyFields, field_key, returned_fields
 
 _OPENAI_EVALS_SEED = 123
 _MOST_SHARDS = 100_000
@@ -47,19 +46,24 @@ def random_rows(
 ) -> list[int]:
     """The rows of `count` samples, or of as many whole clusters as it takes to have that many.
 
-    A sample's place in the draw depends on its question alone, so every run draws the same ones.
+    A sample's place in the draw depends on its row alone, so every run draws the same ones.
     """
     cluster = spec.eval.cluster
-    question = sorted(KeyFields.of(spec.eval, Graders({})).question)
+    not_content = {"id", "repeat", "ideal", "input", "messages", *spec.eval.derive}
+    not_content.update(spec.eval.answers.fields)
 
-    def content(sample: Sample) -> int:
+    def keys(sample: Sample) -> tuple[int, int, int]:
         if cluster:
-            return cluster_key(sample.fields, cluster)
-        returned = returned_fields(sample.fields, sample.outputs)
-        keys = [field_key(sample.fields, sample.outputs, n) for n in question if n not in returned]
-        return key_of(keys if any(keys) else sample.id)
+            return sample.row, cluster_key(sample.fields, cluster), 0
+        others = {name: value for name, value in sample.fields.items() if name not in not_content}
+        opening = _opening(sample, "input" in spec.eval.derive)
+        return sample.row, key_of(opening), key_of(others)
 
-    rows, contents = np.fromiter(((s.row, content(s)) for s in samples), (np.int64, 2)).T
+    rows, openings, others = np.fromiter(map(keys, samples), (np.int64, 3)).T
+    # The other columns count only where the input alone does not tell the rows apart.
+    _, groups, sizes = np.unique(openings, return_inverse=True, return_counts=True)
+    contents = np.where(sizes[groups] > 1, combined([openings, others]), openings)
+    contents = openings if cluster else contents
     # Equal samples are drawn apart, unless they are one cluster.
     copies = np.zeros_like(rows) if cluster else occurrences(contents, np.ones(len(rows), bool))
     places = np.fromiter(map(_place, map(int, contents), map(int, copies)), np.int64)
@@ -67,6 +71,14 @@ def random_rows(
     order = np.lexsort((places, ~is_preferred))
     drawn: list[int] = np.sort(rows[np.isin(places, places[order[:count]])]).tolist()
     return drawn
+
+
+def _opening(sample: Sample, is_derived: bool) -> object:
+    """The row's own input, or the first user message of a conversation."""
+    asked = sample.original_input if is_derived else sample.fields.get("input")
+    if not is_chat(asked):
+        return asked
+    return next((turn.get("content") for turn in asked if turn["role"] == "user"), None)
 
 
 def _place(content: int, copy: int) -> int:

@@ -45,10 +45,13 @@ class KeyFields(NamedTuple):
         # A pairwise judge's other answer is a reference, unless either could be the model's.
         not_of_the_row.update(() if answers.inputs else answers.compared)
         question = ["question", "options"] if answers.built else answers.input_fields or ["input"]
-        system = template_.names if (template_ := spec.system_template) else ()
+        system = set(template_.names if (template_ := spec.system_template) else ())
         read = (
             name for each in graders.values() if not each.reads_everything for name in each.reads
         )
+        # A column that `derive` has replaced is gone, and the rest is not the whole question.
+        if not sources(question).isdisjoint(spec.derive):
+            question, system = [], {*system, *question}
         return cls(
             *(frozenset(sources(each) - not_of_the_row) for each in (question, system, read))
         )

@@ -339,3 +339,48 @@ def test_a_rubric_whose_mean_is_below_zero():
     assert list(summary.tags) == ["use"]
     assert any("safety" in note for note in summary.notes)
     assert any("-4.000" in note for note in summary.notes)
+
+
+TOPICAL = [row | {"topic": "xyz"[n % 3]} for n, row in enumerate(questions(120))]
+WITH_TOPIC = MATCH | {"derive": {"input": "{{ topic }}: {{ input }}"}}
+
+
+def test_a_column_may_be_derived_into_the_input():
+    old, new = (harness.run(spec, always("right"), data=TOPICAL) for spec in (MATCH, WITH_TOPIC))
+    assert harness.compare(old, new).n == 120
+
+
+def drawn(spec, rows, **keywords):
+    run = harness.run(spec, always("right"), data=rows, sample=40, **keywords)
+    return {record.sample["mark"] for record in run}
+
+
+def test_a_draw_follows_neither_the_prompt_nor_who_answers():
+    rows = [row | {"mark": n} for n, row in enumerate(TOPICAL)]
+    logs = [
+        {"id": f"log{row['mark']}", "mark": row["mark"], "ideal": "right"}
+        | {"messages": [{"role": r, "content": row["input"]} for r in ("user", "assistant")]}
+        for row in rows
+    ]
+    first = drawn(MATCH, rows)
+    assert len(first) == 40 and first == drawn(WITH_TOPIC, rows)
+    assert first == drawn(MATCH, logs, answers="stored") == drawn(MATCH, logs, answers="new")
+    alike = [{"input": "Translate.", "ideal": "right", "mark": n} for n in range(120)]
+    assert drawn(MATCH | {"system": "{mark}"}, alike) == drawn(MATCH, alike[::-1])
+
+
+def test_a_regrade_takes_corrected_references_under_new_ids():
+    rows = [row | {"id": f"a{n}", "ideal": "typo"} for n, row in enumerate(questions(5))]
+    run = harness.run(MATCH, always("right"), data=write("d.jsonl", rows))
+    write("d.jsonl", [row | {"id": f"b{row['id']}", "ideal": "right"} for row in rows])
+    assert harness.regrade(run).score == 1
+
+
+def test_uneven_repeats_are_not_shown_as_fewer_samples():
+    stored("a", [["right"], ["right"] * 2, ["right"] * 3] * 10)
+    assert "60 tries, up to 3 each" in cli("harness-run a").stdout
+
+
+def test_completions_that_are_no_file_get_a_plain_fix():
+    with pytest.raises(harness.HarnessError, match="give a file's path"):
+        harness.run(MATCH, data=questions(1), completions=[{"id": 0, "completion": "x"}])

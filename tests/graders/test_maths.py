@@ -49,7 +49,8 @@ def test_gsm8k_gives_the_published_score_on_recorded_answers(public_data, model,
         for n, row in enumerate(read_jsonl(public_data / "replay" / "gsm8k_chat.jsonl"))
         if row["model"] == model
     ]
-    done = command("harness-run", "gsm8k", model, "--data", write("rows.jsonl", rows), "--json")
+    flags = "--data", write("rows.jsonl", rows), "--answers", "stored", "--json"
+    done = command("harness-run", "gsm8k", model, *flags)
     assert json.loads(done.stdout)["score"]["value"] == pytest.approx(published, abs=0.015)
 
 

@@ -166,7 +166,7 @@ class Project(RuleBasedStateMachine):
         shutil.rmtree(self.folder)
 
     @initialize(
-        kind=st.sampled_from(KINDS),
+        kind=st.sampled_from(KINDS) | st.just("match"),
         named=st.booleans(),
         size=st.sampled_from([4, 24, 1, 2, 3, 7, 24, 40]),
         ids=st.booleans(),
@@ -412,6 +412,18 @@ class Project(RuleBasedStateMachine):
                 result["gate"],
             )
         self.runs.append(run)
+
+    @precondition(lambda self: self.ids)
+    @rule(reverse=st.booleans())
+    def gate_under_new_ids(self, reverse):
+        checked["baseline: under new ids"] += 1
+        self.run(1, None, None, None, None)
+        old = self.runs[-1]
+        self.edit("ids", 0)
+        self.edit("reverse" if reverse else "nothing", 0)
+        new = self.new_run()
+        self.execute(new, self.run_command(new, baseline=old.path, fail_if_worse=True))
+        assert harness.Run(new.path).summary["baseline"]["n"] == len(old.samples)
 
     def is_the_same_data(self, old, new):
         before, after = (

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from harness.errors import HarnessError as HarnessError
     from harness.graders.maths.check import check_math as check_math
     from harness.graders.verdicts.verdict import parse_choice as parse_choice
+    from harness.labelling.sheet import Sheet as Sheet
     from harness.reports.run import Run as Run
-    from harness.reports.sheet import Sheet as Sheet
     from harness.runs.preview import Preview as Preview
     from harness.stats.intervals import Estimate as Estimate
     from harness.stats.scores import Score as Score
@@ -52,7 +52,7 @@ _HOMES = {
     "Gate": "analysis.figures",
     "Grade": "core.records",
     "Record": "core.records",
-    "Sheet": "reports.sheet",
+    "Sheet": "labelling.sheet",
     "Preview": "runs.preview",
     "Estimate": "stats.intervals",
     "Score": "stats.scores",

@@ -43,13 +43,15 @@ _JSON = {
     "workflows.probe:Probes": "Printed by `probe`.",
     "workflows.ranking:Ranking": "Printed by `rank`.",
     "workflows.tuning:Tuning": "Printed by `tune`.",
-    "reports.sheet:Sheet": "Printed by `labels`.",
+    "labelling.sheet:Sheet": "Printed by `labels`.",
+    "labelling.sources:Added": "Printed by `labels --add`.",
     "runs.preview:Preview": "Printed by `--dry-run`.",
 }
 _STORED = {
     "store.manifest:Manifest": "`run.json`.",
     "core.records:Record": "",
-    "store.labels:Label": "One line of `labels.jsonl`.",
+    "labelling.label:Label": "One line of a file in `registry/labels/`.",
+    "labelling.own_file:LabelRow": "One row of your own file of labels, or of an older run's.",
 }
 
 

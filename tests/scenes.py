@@ -4,7 +4,7 @@ import json
 import time
 
 import harness
-from harness.store.labels import random_rank
+from harness.labelling.queue import random_rank
 from tests.conftest import command, write
 
 JUDGE = {

@@ -8,9 +8,8 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from harness.analysis.comparison import Comparison, Leaderboard, LeaderboardEntry, Side
-from harness.analysis.correct_difference import pooled_correction, with_correction
+from harness.analysis.correct_difference import LabelUse, pooled_correction, with_correction
 from harness.analysis.grading_changes import grading_notes
-from harness.analysis.pairing import Candidate, Pairing, check_comparable, own_name
 from harness.analysis.sets import ScoredEvals
 from harness.analysis.summary import summary_of
 from harness.core.arrays import Floats, Ints
@@ -19,10 +18,11 @@ from harness.errors import HarnessError, Problem, user_error
 from harness.stats import paired
 from harness.stats.intervals import Estimate, Z, standard_error
 from harness.stats.scores import Scores, estimate, mean
-from harness.store.labels import LabelSet
+from harness.store.pairing import Candidate, Pairing, check_comparable, own_name
 from harness.store.run import StoredRun
 
 MAX_LISTED = 1000
+STORED_LABELS = LabelUse()
 ASSUMED_FLIPS = 0.1
 """Where no sample changed, the detectable change assumes that this share would."""
 
@@ -42,9 +42,9 @@ def compare(
     candidate: StoredRun,
     grader: str | None = None,
     by: str | None = None,
-    labels: Sequence[LabelSet] | None = (),
+    labels: LabelUse | None = STORED_LABELS,
 ) -> Comparison:
-    """`labels` has each run's. By default they are those that the runs hold; None uses none."""
+    """With None for `labels`, nothing is corrected."""
     scored = scored_evals(baseline, candidate)
     pairings = {}
     for name, old in scored.runs.items():
@@ -74,9 +74,9 @@ def compare(
     )
 
 
-def leaderboard(runs: Sequence[StoredRun], grader: str | None = None) -> Leaderboard:
+def leaderboard(runs: Sequence[StoredRun], grader: str | None, labels: LabelUse) -> Leaderboard:
     """The runs by score, each against the first."""
-    against = [None, *(compare(runs[0], run, grader) for run in runs[1:])]
+    against = [None, *(compare(runs[0], run, grader, labels=labels) for run in runs[1:])]
     entries = [
         LeaderboardEntry(**asdict(_side(run, grader)), against_baseline=result)
         for run, result in zip(runs, against, strict=True)
@@ -121,17 +121,14 @@ def _side(run: StoredRun, grader: str | None) -> Side:
     return Side(*about, score, whole.selected, whole.stopped_early)
 
 
-def _of_eval(
-    pairing: Pairing, grader: str | None, labels: Sequence[LabelSet] | None
-) -> dict[str, _Found]:
+def _of_eval(pairing: Pairing, grader: str | None, labels: LabelUse | None) -> dict[str, _Found]:
     """The grader that was asked for, or else the main one and then each that has scores."""
     graders = pairing.baseline.graders
     named = [name for name in graders.named if graders[name].scale and not grader]
     found = {name: _of_grader(pairing, name) for name in (grader or MAIN, *named)}
     for name in named or [grader or MAIN]:
         if labels is not None:
-            given = [each for each in labels if not named or each.grader == name]
-            corrected, notes = with_correction(found[name].result, pairing, name, given)
+            corrected, notes = with_correction(found[name].result, pairing, name, labels)
             found[name] = _Found(corrected, found[name].difference, notes)
     if len(named) == 1:  # The only grader's score is the whole eval's.
         only = found[named[0]].result

@@ -26,15 +26,13 @@ class DifferenceLabels(Result, frozen=True):
     """Those of them that were drawn at random and have both answers labelled."""
     skipped: int
     needed: int | None
-    """`samples` in all, for an interval of `width`."""
+    """`samples` in all, for an interval of `width` on these samples."""
     width: float
 
 
 class CorrectedDifference(Corrected, frozen=True):
-    """Its `interval` is for the samples that were run."""
-
-    on_new_samples: Interval | None = None
-    """The interval with sampling error too, which no label can remove."""
+    on_these_samples: Interval | None = None
+    """The narrower interval, which leaves out the luck of the samples."""
 
 
 class Comparison(Result, frozen=True, kw_only=True):

@@ -1,7 +1,6 @@
 """The score that people would have given a run, from their labels on a random part of it."""
 
-import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -10,16 +9,15 @@ from msgspec.structs import replace
 
 from harness.analysis.evidence import Evidence, OnAnswers, OnCriteria
 from harness.analysis.figures import Agreement, Annotators, Selected
-from harness.analysis.queue import GAP_COST, Queue, Reached
 from harness.analysis.summary import summary_of
 from harness.core.results import Result
+from harness.labelling.draw import Draw, early_note
+from harness.labelling.edited_prompts import detached_notes
+from harness.labelling.question import run_id
 from harness.stats.correction import MIN_LABELS, Corrected
 from harness.stats.intervals import UNIT
 from harness.stats.scores import Mean, Score
-from harness.store.label_pool import LabelPool, Stored, labels_in, regraded
-from harness.store.labels import LabelSet
 from harness.store.manifest import LABELS
-from harness.store.questions import Item
 
 
 class LabelCounts(Result, frozen=True):
@@ -55,20 +53,13 @@ class Correction(Result, frozen=True, kw_only=True):
     notes: list[str]
 
 
-def correct(labels: LabelSet, width: float | None = None, queue: Queue | None = None) -> Correction:
-    """By padded PPI++. `width` is that of the interval wanted: by default, a tenth of the scale.
-
-    A `queue` that the caller has of the same run and grader saves reading it again.
-    """
-    run, question = labels.run, labels.question
-    queue = Queue(run, grader=labels.grader) if queue is None else queue
+def correct(draw: Draw, width: float | None = None) -> Correction:
+    """By padded PPI++. `width` is that of the interval wanted: by default, a tenth of the scale."""
+    question, run = draw.queue.question, draw.queue.question.run
     summary, scale = summary_of(run), question.grader.scale or UNIT
-    raw, width = summary.of_grader(labels.grader).score, width or (scale[1] - scale[0]) / 10
-    _recognise_sheet(labels, queue)
-    reached = queue.drawn(LabelPool.around(labels) if labels.own else LabelPool([labels], False))
-    drawn = _random_draw(labels, reached)
-    by_criteria = question.rubric and any(item.criterion for item in drawn)
-    evidence = (OnCriteria if by_criteria else OnAnswers)(queue, drawn)
+    raw, width = summary.of_grader(question.name).score, width or (scale[1] - scale[0]) / 10
+    by_criteria = question.rubric and any(step.entry.criterion for step in draw.steps)
+    evidence = (OnCriteria if by_criteria else OnAnswers)(draw)
     result = Correction(
         run=str(run.path),
         method="ppi",
@@ -77,7 +68,7 @@ def correct(labels: LabelSet, width: float | None = None, queue: Queue | None = 
         agreement=evidence.people.agreement() if evidence.samples else None,
         annotators=evidence.people.annotators(),
         labels_alone=None,
-        labels=(counts := _counts(labels, evidence)),
+        labels=(counts := _counts(draw, evidence)),
         width=width,
         labels_needed=None,
         selected=summary.selected,
@@ -90,7 +81,9 @@ def correct(labels: LabelSet, width: float | None = None, queue: Queue | None = 
         return replace(
             result, notes=["Nothing in the run has a score, so there is none to correct."]
         )
-    notes = list(_left_out(labels, counts))
+    if draw.is_refused:
+        return replace(result, notes=draw.notes)
+    notes = [*draw.notes, *_left_out(draw, counts)]
     if question.rubric and not by_criteria:
         notes.append(
             "A rubric's score is corrected from labels on single criteria. "
@@ -104,118 +97,46 @@ def correct(labels: LabelSet, width: float | None = None, queue: Queue | None = 
         labels_alone=evidence.labels_alone() if counts.samples else None,
         labels_needed=evidence.needed(width) if corrected else MIN_LABELS,
     )
-    notes += [*_caveats(labels, result, evidence), _next_step(result, counts.samples)]
+    notes += [*_caveats(draw, result, evidence), _next_step(result, counts.samples)]
     return replace(result, notes=notes)
 
 
-def _recognise_sheet(labels: LabelSet, queue: Queue) -> None:
-    """A sheet that lost its keys is known by its rows, which are the start of the queue."""
-    rows = {(label.id, label.criterion) for label in [*labels, *labels.blank]}
-    if not labels.blank or len(rows) >= len(queue):
-        return
-    start = queue.entries[: len(rows)]
-    if {entry.id for entry in start} == {id_ for id_, _ in rows}:
-        for label in labels:
-            label.drawn_from = len(queue)
-
-
-def _random_draw(labels: LabelSet, reached: Sequence[Reached]) -> dict[Item, list[Stored]]:
-    """What the queue has reached, and the labels that the user says are random."""
-    items = {
-        (i.record.id, i.record.repeat, i.criterion): i for each in reached for i in each.labels
-    }
-    drawn = {item: list(given) for each in reached for item, given in each.labels.items()}
-    for stored in _vouched_for(labels):
-        place = stored.label.id, stored.label.repeat, stored.item.criterion
-        given = drawn.setdefault(items.setdefault(place, stored.item), [])
-        given[:] = [each for each in given if each.label.annotator != stored.label.annotator]
-        given.append(stored)
-    return drawn
-
-
-def _vouched_for(labels: LabelSet) -> Iterator[Stored]:
-    """The random labels that no queue offered. A regrade takes over those of its source."""
-    sources = regraded(labels.run) if labels.own else []
-    earlier = [each for path in sources for each in labels_in(path, labels.question)]
-    for source in [*reversed(earlier), labels]:
-        vouched = [each for each in source if each.drawn == "random" and not each.from_queue]
-        records = labels.records
-        if source is not labels:
-            records = {(r.id, r.repeat): r for r in labels.run.find({each.id for each in vouched})}
-        for label in vouched:
-            if (theirs := source.item_of(label)) and (
-                record := records.get((label.id, label.repeat))
-            ):
-                own = dataclasses.replace(theirs, question=labels.question, record=record)
-                if source is labels or own.key == theirs.key:
-                    yield Stored(own, label)
-
-
-def _counts(labels: LabelSet, evidence: Evidence) -> LabelCounts:
-    used = {id(label) for label in evidence.used}
-    unused = [label for label in labels if id(label) not in used]
-    random = [label for label in unused if label.drawn == "random"]
-    early = sum(label.from_queue for label in random)
+def _counts(draw: Draw, evidence: Evidence) -> LabelCounts:
+    unused, own = draw.unused(evidence.used), ("", run_id(draw.queue.question.run))
+    blind = [label for label in unused if label.is_blind]
+    early = sum(label.from_queue for label in blind)
     return LabelCounts(
         samples=evidence.samples,
-        used=len(used),
-        not_random=len(unused) - len(random),
+        used=len(evidence.used),
+        not_random=len(unused) - len(blind),
         early=early,
-        unscored=len(random) - early,
+        unscored=len(blind) - early,
         skipped=evidence.skipped,
-        reused=len(used) - (len(labels) - len(unused)),
+        reused=sum(label.run_id not in own for label in evidence.used),
     )
 
 
-def skipped_note(count: int) -> str:
-    return (
-        f"Drawn but not labelled: {count:,}. People skip the hard ones, so the interval "
-        "allows for any label on them. Label them to narrow it."
-    )
-
-
-def early_note(count: int, what: str = "Labels") -> str:
-    return (
-        f"{what} left out, as they cover only a part of the run's random order: {count:,}. "
-        f"They count once at most 1 in {GAP_COST + 1} ahead of them lacks a label. "
-        "Fill in the sheet's blank rows by their `order`, or label on in the viewer."
-    )
-
-
-def _left_out(labels: LabelSet, counts: LabelCounts) -> Iterator[str]:
-    if labels.unfilled:
-        yield f"`choice` is blank in every row of {labels.file}. Was the file saved?"
-    if labels.replaced:
-        yield (
-            f"Labels that replace earlier, different ones: {labels.replaced:,}. If two people "
-            "labelled, give each sheet an `annotator` column and pass both again."
-        )
+def _left_out(draw: Draw, counts: LabelCounts) -> Iterator[str]:
     if counts.reused:
         yield f"Labels reused from other runs with the same answers: {counts.reused:,}."
-    if counts.skipped:
-        yield skipped_note(counts.skipped)
-    if labels.blank and not any(label.from_queue for label in labels):
-        yield (
-            f"Rows without a label: {len(labels.blank):,}. If people chose which to skip, the "
-            "correction is biased. A sheet of `harness labels` allows for that."
-        )
     if counts.not_random:
         yield f"Labels left out, as they are not a random sample: {counts.not_random:,}."
     if counts.early:
         yield early_note(counts.early)
-    source = labels.run.source
-    if source and not counts.used and (earlier := Path(source, LABELS)).exists():
-        yield f"If the regraded run's labels answer the same question, add --labels {earlier}"
     if counts.unscored:
         yield f"Labels left out, as they are of nothing that has a score: {counts.unscored:,}."
-    if others := sum(map(labels.asks_otherwise, labels)):
-        yield f"Labels given to another prompt or reference than this run's: {others:,}."
+    if draw.given:
+        return
+    yield from detached_notes(draw.queue)
+    source = draw.queue.question.run.source
+    if source and (earlier := Path(source, LABELS)).exists():
+        yield f"If the regraded run's labels answer the same question, add --labels {earlier}"
 
 
-def _caveats(labels: LabelSet, result: Correction, evidence: Evidence) -> Iterator[str]:
+def _caveats(draw: Draw, result: Correction, evidence: Evidence) -> Iterator[str]:
     if not (result.corrected and result.raw):
         return
-    samples = labels.run.counts
+    samples = draw.queue.question.run.counts
     if missing := samples.failed + samples.unrun:
         yield f"Failed or unrun samples, which neither score covers: {missing:,}."
     if result.stopped_early:

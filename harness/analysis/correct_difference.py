@@ -5,51 +5,65 @@ An answer that is the same in both adds exactly 0 to it, so only changed answers
 
 from collections.abc import Iterator, Sequence
 from math import isnan, sqrt
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from harness.analysis.comparison import Comparison, CorrectedDifference, DifferenceLabels
-from harness.analysis.correct import early_note, skipped_note
 from harness.analysis.evidence import human_score
-from harness.analysis.pairing import Pairing
-from harness.analysis.queue import Queue, Reached, labelled_start
-from harness.stats.correction import MIN_LABELS, between, corrected_difference
-from harness.stats.intervals import UNIT, Z, clip
-from harness.store.label_pool import LabelPool
-from harness.store.labels import LabelSet
+from harness.labelling.draw import Draw, draw, early_note
+from harness.labelling.queue import Queue
+from harness.labelling.sources import source_for
+from harness.labelling.store import LabelStore, Registries
+from harness.specs.dataset import DatasetSpec
+from harness.specs.graders import judge_stages
+from harness.stats.correction import (
+    MIN_LABELS,
+    Corrected,
+    between,
+    corrected_difference,
+    with_sampling_error,
+)
+from harness.stats.intervals import UNIT, Z
+from harness.store.pairing import Pairing
+
+
+class LabelUse(NamedTuple):
+    """Which labels a comparison takes."""
+
+    registry: Registries = None
+    given: DatasetSpec | None = None
+    is_required: bool = False
+    """The user asks for a correction, so it is reported if there is none."""
 
 
 def with_correction(
-    result: Comparison, pairing: Pairing, grader: str, given: Sequence[LabelSet]
+    result: Comparison, pairing: Pairing, grader: str, use: LabelUse
 ) -> tuple[Comparison, list[str]]:
-    """Also returns the notes on the labels. Unless they are `given`, they are the runs' own."""
-    own = given or [LabelSet(run, grader=name) for run, name in pairing.graders(grader)]
-    one_question = own[0].question.digest == own[1].question.digest
-    if not (given or (one_question and any(LabelPool.around(*own)))):
+    """Also returns the notes on the labels."""
+    runs = pairing.baseline, pairing.candidate
+    queue = Queue(*runs, grader, LabelStore.of(*runs, registry=use.registry))
+    specs = runs[0].spec.eval.named_graders
+    # A rule beside a judge needs no labels.
+    needs_labels = len(specs) == 1 or use.given or judge_stages(specs[queue.question.name])
+    is_required = use.is_required and needs_labels
+    source = source_for(queue, use.given)
+    if not (is_required or (source.labels and queue.asks_one_question)):
         return result, []
-    found = Difference(Queue(pairing.baseline, pairing.candidate, grader), own)
-    if not (given or found.labels.samples):
+    drawn = draw(queue, source)
+    if not (is_required or drawn.used or drawn.is_refused):
         return result, []
-    corrected = found.with_sampling_error(result.moments[2] if result.moments else 1)
-    return replace(result, corrected=corrected, labels=found.labels), list(found.notes())
+    found = Difference(drawn, result.moments[2] if result.moments else 1)
+    return replace(result, corrected=found.corrected, labels=found.labels), list(found.notes())
 
 
 def pooled_correction(
     result: Comparison, members: Sequence[Comparison], weights: Sequence[float]
 ) -> Comparison:
     """A set's corrected difference. A member without labels counts with the judge's difference."""
-    counts = [member.labels for member in members if member.corrected and member.labels]
-    estimates = [member.corrected or member.difference for member in members]
-    if not (counts and all(each.interval for each in estimates)):
+    if not (counts := [member.labels for member in members if member.labels]):
         return result
     span = result.scale[1] - result.scale[0]
-    value = below = above = 0.0
-    for member, each, weight in zip(members, estimates, weights, strict=True):
-        share = weight / sum(weights) * span / (member.scale[1] - member.scale[0] or 1)
-        centre, (low, high) = each.value or 0, each.interval or (0, 0)
-        value += share * centre
-        below += (share * (centre - low)) ** 2
-        above += (share * (high - centre)) ** 2
     labels = DifferenceLabels(
         changed=sum(each.changed for each in counts),
         samples=sum(each.samples for each in counts),
@@ -57,60 +71,56 @@ def pooled_correction(
         needed=None,
         width=span / 10,
     )
+    estimates = [member.corrected or member.difference for member in members]
+    if not (any(each.corrected for each in members) and all(each.interval for each in estimates)):
+        return replace(result, corrected=None, labels=labels)
+    value = below = above = 0.0
+    for member, each, weight in zip(members, estimates, weights, strict=True):
+        share = weight / sum(weights) * span / (member.scale[1] - member.scale[0] or 1)
+        centre, (low, high) = each.value or 0, each.interval or (0, 0)
+        value += share * centre
+        below += (share * (centre - low)) ** 2
+        above += (share * (high - centre)) ** 2
     corrected = CorrectedDifference(value, (value - sqrt(below), value + sqrt(above)))
     return replace(result, corrected=corrected, labels=labels)
 
 
 class Difference:
-    def __init__(self, queue: Queue, given: Sequence[LabelSet] = (), width: float | None = None):
-        """`given` has each run's labels. By default, they are those that it holds itself."""
-        reached, self._unused, self._halves = _random_draw(queue, given)
-        self._queue, self._reached = queue, reached
-        self._repeated = any(question.run.spec.repeats > 1 for question in queue.questions)
-        low, high = queue.question.grader.scale or UNIT
-        self._span = high - low
-        skipped = sum(step.skipped for step in reached)
-        self._least = min(MIN_LABELS, len(queue))
+    def __init__(self, drawn: Draw, size: float) -> None:
+        """`size` is the effective number of samples, which clusters make smaller."""
+        self._drawn, self._queue, self._steps = drawn, drawn.queue, drawn.steps
+        queue, (low, high) = drawn.queue, drawn.queue.question.grader.scale or UNIT
+        self._span, self._least = high - low, min(MIN_LABELS, len(queue))
+        self._is_repeated = any(question.run.spec.repeats > 1 for question in queue.questions)
+        skipped = len(drawn.steps) - drawn.labelled
         self.labels = DifferenceLabels(
-            len(queue), len(reached) - skipped, skipped, self._least, width or self._span / 10
+            len(queue), drawn.labelled, skipped, self._least, self._span / 10
         )
         self.corrected: CorrectedDifference | None = None
-        if self.labels.samples < self._least or not queue.question.grader.scores:
+        if drawn.labelled < self._least or not queue.question.grader.scores:
             return
-        judged = [queue.judged[step.entry] for step in reached]
-        known = judged, list(queue.judged.values()), queue.pairs
-        lowest, highest = (corrected_difference(self._human(end), *known) for end in (0, 1))
-        found = between(lowest, highest)
-        interval = found.interval[0] * self._span, found.interval[1] * self._span
-        self.corrected = CorrectedDifference(found.value * self._span, interval, found.weight)
+        changed = list(queue.judged.values())
+        lowest, highest = (
+            corrected_difference(self._human(favour), self._judged(favour), changed, queue.pairs)
+            for favour in (0, 1)
+        )
+        self.corrected = self._with_sampling_error(between(lowest, highest), size)
         needed = self._needed((lowest.interval[1] - lowest.interval[0]) * self._span)
         self.labels = replace(self.labels, needed=needed)
 
-    def with_sampling_error(self, size: float) -> CorrectedDifference | None:
-        """`size` is the effective number of samples, which clusters make smaller."""
-        if not self.corrected:
-            return None
-        value, (low, high) = self.corrected.value or 0, self.corrected.interval
-        squares = sum(change**2 for change in self._human(0.5)) / (len(self._reached) or 1)
-        squares *= len(self._queue) / self._queue.pairs
-        padded = (size * max(squares - (value / self._span) ** 2, 0) + Z**2 / 2) / (size + Z**2)
-        reach = sqrt(((high - low) / 2) ** 2 + (Z * self._span) ** 2 * padded / (size + Z**2))
-        ends = -self._span, self._span
-        on_new_samples = clip(value - reach, ends), clip(value + reach, ends)
-        # No label covers the other repeats.
-        interval = on_new_samples if self._repeated else self.corrected.interval
-        return replace(self.corrected, interval=interval, on_new_samples=on_new_samples)
-
     def notes(self) -> Iterator[str]:
-        labels = self.labels
-        if labels.skipped:
-            yield skipped_note(labels.skipped)
-        if self._unused:
-            yield early_note(self._unused, "Labelled samples")
-        if self._halves:
-            yield f"Changed samples left out, as not both answers are labelled: {self._halves:,}."
-        if self._repeated:
-            yield "The corrected difference goes by one repeat of each sample, and allows for that."
+        labels, drawn = self.labels, self._drawn
+        yield from drawn.notes
+        if drawn.is_refused:
+            return
+        changed = {entry.id for entry in self._queue.entries}
+        unused = [each for each in drawn.unused(drawn.used) if each.is_blind and each.id in changed]
+        if early := sum(label.from_queue for label in unused):
+            yield early_note(early)
+        if halves := len(unused) - early:
+            yield f"Labels left out, as they are not on both answers of a draw: {halves:,}."
+        if self._is_repeated:
+            yield "The corrected difference goes by one random repeat of each sample."
         if not self.corrected:
             yield (
                 "Too few labels to correct the difference. Label both answers of at least "
@@ -118,63 +128,45 @@ class Difference:
             )
         elif (labels.needed or 0) > labels.samples:
             yield (
-                f"For a corrected interval {labels.width:g} wide, label about "
-                f"{(labels.needed or 0) - labels.samples:,} more changed samples."
+                f"For an interval {labels.width:g} wide on these samples, label about "
+                f"{(labels.needed or 0) - labels.samples:,} more changed samples before you "
+                "look again."
             )
+
+    def _with_sampling_error(self, found: Corrected, size: float) -> CorrectedDifference:
+        """`found` is on 0-1, and is about the samples that were run."""
+        share = len(self._queue) / self._queue.pairs
+        whole = with_sampling_error(found, self._human(0.5), share, size)
+        # No label covers the other repeats, so only the whole interval allows for them.
+        interval, on_these = (
+            (each.interval[0] * self._span, each.interval[1] * self._span)
+            for each in (whole, whole if self._is_repeated else found)
+        )
+        return CorrectedDifference(found.value * self._span, interval, found.weight, on_these)
 
     def _human(self, favour: float) -> list[float]:
         """On 0-1. At a `favour` of 0 a skipped label goes against the candidate; at 1, for it."""
         changes = []
-        for step in self._reached:
+        for step in self._steps:
             change = 0.0
             for item, labels in step.labels.items():
                 weight = item.weight * (-1 if item.question is self._queue.question else 1)
                 score = item.question.grader.share(human_score(item, labels))
-                change += weight * (
-                    score if not isnan(score) else favour if weight > 0 else 1 - favour
-                )
+                if isnan(score):
+                    score = favour if weight > 0 else 1 - favour
+                change += weight * score
             changes.append(change)
         return changes
 
+    def _judged(self, favour: float) -> list[float]:
+        """A verdict on a worked example may hide any error, so it is put at the other end."""
+        judged = self._queue.judged
+        return [1 - 2 * favour if s.is_known_to_judge else judged[s.entry] for s in self._steps]
+
     def _needed(self, width_now: float) -> int:
         """The squared width goes with (1 - labelled/changed) / (labelled + z²)."""
-        have, changed = len(self._reached), len(self._queue)
+        have, changed = len(self._steps), len(self._queue)
         if width_now <= self.labels.width:
             return have
         allowed = (self.labels.width / width_now) ** 2 * (1 - have / changed) / (have + Z**2)
         return min(int((1 - allowed * Z**2) / (allowed + 1 / changed)) + 1, changed)
-
-
-def _random_draw(queue: Queue, given: Sequence[LabelSet]) -> tuple[list[Reached], int, int]:
-    """The changed samples that count, and how many others are labelled in full and in part."""
-    given = given or [LabelSet(each.run, grader=each.name) for each in queue.questions]
-    own = given[0].own
-    pool = LabelPool.around(*given) if own else LabelPool(given, shared=False)
-    blank = {label.id for labels in given for label in labels.blank}
-    ids = {label.id for labels in given for label in labels} | blank
-    listed = [queue.reach(entry, pool) for entry in queue.entries if entry.id in ids]
-    whole = [step for step in listed if not step.skipped]
-    if own:
-        reached = queue.drawn(pool)
-        done = {step.entry for step in reached}
-        reached += [step for step in whole if step.entry not in done and _is_vouched_for(step)]
-    else:
-        drawn = (step for step in listed if step.entry.id in blank or _is_random(step))
-        reached = labelled_start(drawn, all_offered=True)
-    done = {step.entry for step in reached}
-    unused = sum(step.entry not in done and _is_random(step) for step in whole)
-    halves = sum(step.skipped and step.entry.id not in blank for step in listed)
-    return reached, unused, 0 if own else halves
-
-
-def _is_random(step: Reached) -> bool:
-    return all(any(label.drawn == "random" for _, label in each) for each in step.labels.values())
-
-
-def _is_vouched_for(step: Reached) -> bool:
-    """Whether the user's own random draws from these runs, and no queue, led to both answers."""
-    return all(
-        label.drawn == "random" and not label.from_queue and labelled.place == item.place
-        for item, each in step.labels.items()
-        for labelled, label in each
-    )

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import ceil, nan
 
 import numpy as np
 
 from harness.analysis.agreement import AgainstPeople
-from harness.analysis.queue import Queue
 from harness.core.arrays import Array, Floats
 from harness.core.identity import canonical
 from harness.graders.consensus import consensus, scale_levels
+from harness.labelling.draw import Draw
+from harness.labelling.label import Label
+from harness.labelling.question import Item
 from harness.stats.correction import (
     MIN_LABELS,
     Corrected,
@@ -24,34 +26,27 @@ from harness.stats.intervals import UNIT, Scale, clip, mean_of
 from harness.stats.repeats import Repeats
 from harness.stats.scores import Mean, Scores, mean
 from harness.store.blocks import Entries
-from harness.store.label_pool import Stored
-from harness.store.labels import Label
-from harness.store.questions import Item
-
-Draw = Mapping[Item, Sequence[Stored]]
-"""The items that were drawn at random. One that people skipped has no labels."""
 
 
-def human_score(item: Item, labels: Sequence[Stored]) -> float:
+def human_score(item: Item, labels: Sequence[Label]) -> float:
     """The annotators' mean, or NaN where there is none."""
     worth = item.question.grader.scores or defaultdict(float)
-    return mean_of([worth[str(stored.label.choice)] for stored in labels]) if labels else nan
-
-
-def _age(label: Label) -> tuple[bool, str]:
-    """The earliest label wins an even vote. One that is not stored yet has no time."""
-    return not label.time, label.time
+    return mean_of([worth[str(label.choice)] for label in labels]) if labels else nan
 
 
 class Evidence(ABC):
     """`human` is NaN where people skipped. Each estimate allows for any score there."""
 
-    def __init__(self, queue: Queue, drawn: Draw) -> None:
-        question, table = queue.question, queue.question.run.table
-        self._queue, self._grader = queue, question.grader
+    _verdicts: Floats
+    """The judge's score for each piece of evidence."""
+
+    def __init__(self, draw: Draw) -> None:
+        question, table = draw.queue.question, draw.queue.question.run.table
+        self._queue, self._grader = draw.queue, question.grader
         self._scores = table.scores(question.name)
-        self._drawn = {item: given for item, given in drawn.items() if self._is_scored(item)}
-        self.used: list[Label] = [label for given in self._drawn.values() for _, label in given]
+        drawn = (pair for step in draw.steps for pair in step.labels.items())
+        self._drawn = {item: given for item, given in drawn if self._is_scored(item)}
+        self.used = [label for given in self._drawn.values() for label in given]
         # The labelled repeats of a sample, or of one of its criteria, are one piece of evidence.
         self._items = sorted(self._drawn, key=lambda item: (item.record.row, self._part(item)))
         numbers: dict[tuple[int, str], int] = {}
@@ -64,6 +59,7 @@ class Evidence(ABC):
         self._samples = samples[self._pieces.first]
         """The sample of each piece."""
         self._human = self._pieces.average([human_score(i, self._drawn[i]) for i in self._items])
+        self._is_example = self._pieces.total([i.is_worked_example for i in self._items]) > 0
         self._gather()
         self.people = self._against_people()
         self.skipped = int(np.isnan(self._human).sum())
@@ -72,7 +68,11 @@ class Evidence(ABC):
     def estimate(self) -> Corrected | None:
         if self.samples < MIN_LABELS:
             return None
-        lowest, highest = (self._estimate(self._filled(end)) for end in self._ends)
+        # A verdict on a worked example may hide any error, so it is put at the other end.
+        lowest, highest = (
+            self._estimate(self._filled(end), np.where(self._is_example, other, self._verdicts))
+            for end, other in (self._ends, self._ends[::-1])
+        )
         return lowest and highest and between(lowest, highest)
 
     def labels_alone(self) -> Mean:
@@ -101,7 +101,7 @@ class Evidence(ABC):
     def _gather(self) -> None: ...
 
     @abstractmethod
-    def _estimate(self, human: Floats) -> Corrected | None: ...
+    def _estimate(self, human: Floats, judged: Floats) -> Corrected | None: ...
 
     @abstractmethod
     def _mean(self, values: Floats) -> Mean: ...
@@ -111,7 +111,7 @@ class Evidence(ABC):
         return self._scores.scale
 
     def _is_scored(self, item: Item) -> bool:
-        return item.record.grade_by(item.question.name).status != "failed"
+        return item.question.is_graded(item.record)
 
     def _filled(self, scores: float | Floats) -> Floats:
         return np.where(np.isnan(self._human), scores, self._human)
@@ -120,8 +120,8 @@ class Evidence(ABC):
         grades, levels = [item.grade for item in self._items], scale_levels(self._grader)
         ballots = {}
         for number, item in enumerate(self._items):
-            given = sorted((label for _, label in self._drawn[item]), key=_age)
-            if given and item.grade.choice is not None:
+            # They are in the order of their times, and the earliest wins an even vote.
+            if (given := self._drawn[item]) and item.grade.choice is not None:
                 ballots[number] = {label.annotator: str(label.choice) for label in given}
         agreed = [consensus(list(votes.values()), levels) for votes in ballots.values()]
         ratings = [each.get("_consensus", {}).get("score", nan) for each in agreed]
@@ -150,6 +150,7 @@ class OnAnswers(Evidence):
         is_unlabelled = np.ones(len(self._scores), dtype=bool)
         is_unlabelled[self._samples] = False
         self._judged = self._scores.where(self._samples)
+        self._verdicts = self._judged.value
         self._rest = self._scores.where(is_unlabelled).scored()
         self._in_order = None
         if self._judged.cluster is not None and self._rest.cluster is not None:
@@ -162,8 +163,8 @@ class OnAnswers(Evidence):
         judged, rest = self._judged.value, self._rest.value
         return labels_needed(width, self._filled(judged), judged, rest, self._ends, self._in_order)
 
-    def _estimate(self, human: Floats) -> Corrected | None:
-        return padded_ppi(human, self._judged.value, self._rest.value, self._ends, self._in_order)
+    def _estimate(self, human: Floats, judged: Floats) -> Corrected | None:
+        return padded_ppi(human, judged, self._rest.value, self._ends, self._in_order)
 
     def _mean(self, values: Floats) -> Mean:
         return mean(Scores.of(values, self._ends, self._judged.cluster))
@@ -201,7 +202,8 @@ class OnCriteria(Evidence):
         # Where people labelled only some of a criterion's repeats, the judge counts on those.
         is_labelled = np.array([bool(self._drawn[item]) for item in self._items])
         counts = is_labelled | np.isnan(self._human)[self._pieces.sample]
-        self._judged = self._pieces.average(np.where(counts, [*map(self._merit, self._items)], nan))
+        merits = np.where(counts, [*map(self._merit, self._items)], nan)
+        self._verdicts = self._pieces.average(merits)
         self._units = self._clusters()[self._samples]
         self._in_order = np.append(self._units, self._clusters()[has_score])
 
@@ -211,11 +213,11 @@ class OnCriteria(Evidence):
         return low if item.weight > 0 else 1 - high
 
     def judge_on_drawn(self) -> Mean:
-        return self._mean(self._judged)
+        return self._mean(self._verdicts)
 
     def needed(self, width: float) -> int | None:
         """The labels' part of the variance falls as they grow, and the samples' part does not."""
-        if not (found := self._estimate(self._filled(self._judged))):
+        if not (found := self._estimate(self._filled(self._verdicts), self._verdicts)):
             return None
         now, whole = found.interval[1] - found.interval[0], mean(self._scores).interval
         least = min((found.weight or 0) * (whole[1] - whole[0]), now) if whole else 0
@@ -225,10 +227,10 @@ class OnCriteria(Evidence):
         count = max(ceil(have * (now**2 - least**2) / (width**2 - least**2)), have)
         return count if count <= len(self._queue) else None
 
-    def _estimate(self, human: Floats) -> Corrected | None:
+    def _estimate(self, human: Floats, judged: Floats) -> Corrected | None:
         if len(np.unique(self._units)) < 2:
             return None
-        given = human, self._judged, self._weights, self._merits, self._in_order
+        given = human, judged, self._weights, self._merits, self._in_order
         return self._on_scale(weighted_ppi(*given))
 
     def _mean(self, values: Floats) -> Mean:

@@ -15,6 +15,8 @@ class GateRule(NamedTuple):
     fail_under: Thresholds = {}
     margin: float | None = None
     fail_if_worse: bool = False
+    corrected: bool = False
+    """Go by the figures that people's labels correct, in place of the judge's."""
 
     @property
     def gates_on_baseline(self) -> bool:

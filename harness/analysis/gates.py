@@ -1,18 +1,23 @@
 """Whether a run or a comparison lets a build through. What was not measured passes no gate."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from harness.analysis.comparison import Comparison
+from harness.analysis.correct import correct
 from harness.analysis.figures import Figures, Gate, Summary
 from harness.analysis.gate_rule import GateRule, check_on_scale
 from harness.core.records import MAIN
+from harness.labelling.draw import draw
+from harness.labelling.queue import Queue
+from harness.labelling.store import LabelStore, Registries
+from harness.specs.graders import judge_stages
 from harness.stats.intervals import Estimate
-from harness.stats.paired import non_inferiority, samples_for_margin
+from harness.stats.paired import LEVEL, non_inferiority, p_from_interval, samples_for_margin
 from harness.store.manifest import Stop
 from harness.store.run import StoredRun
 
@@ -20,6 +25,7 @@ GateStatus = Literal["passed", "failed", "incomplete"]
 _WORST_FIRST: tuple[GateStatus, ...] = ("failed", "incomplete", "passed")
 _ROUNDING = 1e-12
 _FINISH = "run both to the end on the same samples"
+_BY_PEOPLE = "by people's labels, "
 _NO_VERDICT = "the judge gave no verdict on any sample"
 
 
@@ -47,36 +53,41 @@ def gate_of(checks: Iterable[Check]) -> Gate | None:
     return replace(gate, margin=margins[0]) if margins else gate
 
 
-def threshold_checks(rule: GateRule, run: StoredRun, summary: Summary, cell: str) -> list[Check]:
+def threshold_checks(
+    rule: GateRule, run: StoredRun, summary: Summary, cell: str, registry: Registries = None
+) -> list[Check]:
     """`--fail-under`. A bare number is for each grader of an eval, or for several evals' score."""
     stop, checks = settled(run, summary), []
 
-    def check(figures: Figures, threshold: float, grader: str = MAIN, member: str = "") -> None:
+    def check(part: StoredRun, threshold: float, grader: str = MAIN, member: str = "") -> None:
         outcomes = f"would score at least {threshold:g}", f"would score under {threshold:g}"
+        figures = summary.subsets.get(member, summary).of_grader(grader)
         if stop:
             gate = _as_settled(stop.thresholds.get(grader), *outcomes)
+        elif rule.corrected and (queue := _to_correct(part, grader, registry)):
+            gate = _corrected_at_least(figures, queue, threshold)
         else:
-            gate = _at_least(figures.of_grader(grader), threshold)
+            gate = _at_least(figures, threshold)
         checks.append(Check(gate, grader, member))
 
     given = rule.fail_under
     if len(run.parts) > 1:
         rule = rule._replace(fail_under={name: given[name] for name in given if name})
         if None in given:
-            check(summary, given[None])
+            check(run, given[None])
     for name, part in run.evals.items():
         member = name if run.members else ""
         if member in given:
-            check(summary.subsets[member], given[member], member=member)
+            check(part, given[member], member=member)
         for grader, threshold in rule.thresholds(part.graders, cell).items():
-            check(summary.subsets.get(member, summary), threshold, grader, member)
+            check(part, threshold, grader, member)
     if given and not (checks or cell):
         return [Check(outcome("failed", "there is no score"))]
     return checks
 
 
 def drop_checks(rule: GateRule, result: Comparison, stop: Stop | None = None) -> list[Check]:
-    """`--margin` and `--fail-if-worse`. They go by the corrected difference, where there is one.
+    """`--margin` and `--fail-if-worse`.
 
     Without a margin only a clear drop fails. With one, a drop that large must be ruled out.
     """
@@ -89,15 +100,16 @@ def drop_checks(rule: GateRule, result: Comparison, stop: Stop | None = None) ->
     check_on_scale(
         "--margin", margin, max(each.scale[1] - each.scale[0] for each in gated.values())
     )
-    checks = []
+    checks, people = [], _by_people(result)
     for grader, each in gated.items():
         if stop:
             drop = f"rule out a drop of {margin:g}"
             gate = _as_settled(stop.margins.get(grader), f"would {drop}", f"would not {drop}")
         else:
-            gate = _without_drop(each, margin)
+            gate = _without_drop(each, people.graders.get(grader, people), rule)
         checks.append(Check(replace(gate, margin=margin), grader))
-    if margin is None and MAIN not in gated and _by_people(result).difference.sign < 0:
+    is_overall_gated = margin is None and MAIN not in gated and not rule.corrected
+    if is_overall_gated and result.difference.sign < 0:
         checks.append(Check(outcome("failed", "overall: the score clearly dropped")))
     return checks
 
@@ -126,16 +138,60 @@ def _at_least(figures: Figures, threshold: float) -> Gate:
     return outcome("passed", f"{what} is at least {threshold:g}{aside}")
 
 
-def _without_drop(result: Comparison, margin: float | None) -> Gate:
-    judged = _by_people(result)
-    if judged.no_verdict:
-        return outcome("incomplete", _NO_VERDICT)
-    gate = _no_clear_drop(judged) if margin is None else _within(judged, margin)
-    return replace(gate, reason=f"by people's labels, {gate.reason}") if result.corrected else gate
+def _to_correct(run: StoredRun, grader: str, registry: Registries) -> Queue | None:
+    """None for a rule beside a judge, which needs no labels."""
+    store = LabelStore.of(run, registry=registry)
+    queue = Queue(run, grader=None if grader == MAIN else grader, store=store)
+    specs = run.spec.eval.named_graders
+    return queue if len(specs) == 1 or judge_stages(specs[queue.question.name]) else None
 
 
-def _by_people(result: Comparison) -> Comparison:
-    """With the corrected difference in the place of the judge's."""
+def _corrected_at_least(figures: Figures, queue: Queue, threshold: float) -> Gate:
+    found, counts = correct(draw(queue)), figures.samples
+    if not (found.corrected and figures.score):
+        return outcome("incomplete", f"the labels do not correct the score. {found.notes[-1]}")
+    # Labels correct a missing verdict, but say nothing of a sample that has no answer.
+    value, lost = found.corrected.value, (counts.failed + counts.unrun) / counts.total
+    low, high = ((1 - lost) * value + lost * end for end in figures.score.scale)
+    score = replace(
+        figures.score, value=value, interval=found.corrected.interval, bounds=(low, high)
+    )
+    gate = _at_least(replace(figures, score=score, samples=replace(counts, invalid=0)), threshold)
+    return replace(gate, reason=_BY_PEOPLE + gate.reason)
+
+
+def _without_drop(judged: Comparison, people: Comparison, rule: GateRule) -> Gate:
+    """Unasked, labels never pass a gate, and fail one only on a clear drop."""
+    if rule.corrected and judged.labels and not judged.corrected:
+        return outcome("incomplete", "the labels do not correct the difference")
+    result, margin = people if rule.corrected else judged, rule.margin
+    if result.no_verdict:
+        gate = outcome("incomplete", _NO_VERDICT)
+    else:
+        gate = _no_clear_drop(result) if margin is None else _within(result, margin)
+    if rule.corrected:
+        return replace(gate, reason=_BY_PEOPLE + gate.reason) if judged.corrected else gate
+    if gate.status == "failed" or people == judged:
+        return gate
+    is_tolerated = margin is not None and (
+        not judged.corrected or non_inferiority(people.difference.interval, margin) == "pass"
+    )
+    drop = "" if is_tolerated else _clear_drop(people if margin is None else _alone(people))
+    return outcome("failed", _BY_PEOPLE + drop) if drop else gate
+
+
+def _alone(result: Comparison) -> Comparison:
+    """A margin is for the whole set, and not for each of its members."""
+    return replace(result, subsets={})
+
+
+def _by_people(result: Comparison, among: int = 1) -> Comparison:
+    """With each corrected difference in the place of the judge's. It is one `among` several."""
+
+    def parts(judged: Mapping[str, Comparison]) -> dict[str, Comparison]:
+        return {name: _by_people(each, among * len(judged)) for name, each in judged.items()}
+
+    result = replace(result, graders=parts(result.graders), subsets=parts(result.subsets))
     if not (corrected := result.corrected):
         return result
     # Labels correct a missing verdict, but say nothing of a sample that has no answer.
@@ -148,31 +204,36 @@ def _by_people(result: Comparison) -> Comparison:
         difference=corrected,
         worst_case=Estimate(value, (low, high)),
         hidden_drop=corrected.value - value,
-        changed=None,
+        changed=p_from_interval(corrected.interval) * among < LEVEL,
         no_verdict=False,
     )
 
 
-def _no_clear_drop(result: Comparison) -> Gate:
+def _clear_drop(result: Comparison) -> str:
+    """What has clearly dropped, if anything has."""
     if result.difference.sign < 0 and result.changed is not False:
-        return outcome("failed", "the score clearly dropped")
-    members = result.subsets if len(result.subsets) > 1 else {}
-    for name, member in members.items():
-        if any(map(_dropped_among_several, [member, *member.graders.values()])):
-            return outcome("failed", f"{name} clearly dropped")
+        return "the score clearly dropped"
+    for name, member in _members(result).items():
+        parts = [member, *member.graders.values()]
+        if any(part.changed and (part.difference.value or 0) < 0 for part in parts):
+            return f"{name} clearly dropped"
+    return ""
+
+
+def _members(result: Comparison) -> Mapping[str, Comparison]:
+    return result.subsets if len(result.subsets) > 1 else {}
+
+
+def _no_clear_drop(result: Comparison) -> Gate:
+    if drop := _clear_drop(result):
+        return outcome("failed", drop)
     if result.ungraded:
         return outcome("incomplete", f"ungraded samples could hide a drop; {_FINISH}")
-    parts = [result, *map(_by_people, members.values())]
+    parts = [result, *_members(result).values()]
     if any(part.hidden_drop and part.worst_case.sign < 0 for part in parts):
         return outcome("incomplete", "samples with no verdict could hide a drop")
     unseen = f"; one under {result.detectable:.3f} may go unseen" if result.detectable else ""
     return outcome("passed", f"there is no clear drop{unseen}")
-
-
-def _dropped_among_several(part: Comparison) -> bool:
-    if part.corrected:
-        return part.corrected.sign < 0
-    return bool(part.changed) and (part.difference.value or 0) < 0
 
 
 def _within(result: Comparison, margin: float) -> Gate:

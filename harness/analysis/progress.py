@@ -1,11 +1,12 @@
 """How far labelling has come. It holds no score, since knowing one sways the next label."""
 
 from harness.analysis.correct import correct
-from harness.analysis.correct_difference import Difference
-from harness.analysis.queue import Queue
 from harness.core.results import Result
+from harness.labelling.draw import Draw
 from harness.stats.intervals import Estimate
-from harness.store.labels import LabelSet
+
+PLANNED = 100
+"""The changed samples to label. A goal that followed the results would find false differences."""
 
 
 class Progress(Result, frozen=True):
@@ -21,14 +22,12 @@ class Progress(Result, frozen=True):
     """In all, for the width wanted. None if labelling everything would not give it."""
 
 
-def progress(queue: Queue, width: float | None = None) -> Progress:
-    if len(queue.questions) == 2:
-        found = Difference(queue, width=width)
-        labels, now = found.labels, _width(found.corrected)
-        return Progress(
-            labels.samples, labels.skipped, len(queue), now, labels.width, labels.needed
-        )
-    result = correct(LabelSet(queue.question.run, grader=queue.question.name), width, queue=queue)
+def progress(draw: Draw, width: float | None = None) -> Progress:
+    queue = draw.queue
+    if queue.is_paired:
+        skipped = len(draw.steps) - draw.labelled
+        return Progress(draw.labelled, skipped, len(queue), None, 0, min(PLANNED, len(queue)))
+    result = correct(draw, width)
     done = (result.labels.samples, result.labels.skipped) if result.labels else (0, 0)
     now, needed = _width(result.corrected), result.labels_needed or None
     return Progress(*done, len(queue), now, result.width or 0, needed)

@@ -1,12 +1,9 @@
 """Measure judges against people, and correct a run's score."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack
-
-from msgspec.structs import replace
 
 from harness.analysis import correct as correction
 from harness.analysis.agreement import EPSILON, MAX_LABEL_CELLS
@@ -15,18 +12,20 @@ from harness.analysis.correct import Correction
 from harness.api.blocking import wait_for
 from harness.api.keywords import Data, MetaevalKeywords
 from harness.api.running import carry_out
+from harness.core.records import MAIN
 from harness.datasets.load import rows_of
 from harness.datasets.slices import check_slices
 from harness.errors import Problems, user_error
+from harness.labelling.draw import draw
+from harness.labelling.queue import Queue
+from harness.labelling.rows import labelled_rows
+from harness.labelling.sources import source_for
+from harness.labelling.store import LabelStore, Registries
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.options import ModelLike, RunOptions
 from harness.runs.plan import Plan, plan_eval
 from harness.runs.resolve import Resolver, SpecLike, dataset_of
 from harness.specs.eval import EvalSpec
-from harness.store.label_pool import labelled_rows
-from harness.store.label_uses import tie_to_answers
-from harness.store.labels import LabelSet
-from harness.store.manifest import LABELS, MANIFEST
 from harness.store.run import RunLike, StoredRun
 from harness.workflows.metaeval import JudgeComparison, Metaeval
 from harness.workflows.metaeval import metaeval as measure
@@ -40,6 +39,7 @@ def metaeval(
     split: Literal["dev", "test"] | None = None,
     cluster: str | None = None,
     grader: str | None = None,
+    label: str | None = None,
     epsilon: float = EPSILON,
     show: int = 3,
     **keywords: Unpack[MetaevalKeywords],
@@ -51,7 +51,7 @@ def metaeval(
         raise user_error(f"the split is {split!r}", "give dev or test")
     options = RunOptions.read(keywords, MetaevalKeywords)
     resolver = Resolver(options.registry)
-    evals = labelled_evals(resolver, spec, data, grader, cluster)
+    evals = labelled_evals(resolver, spec, data, grader, cluster, label)
     judges: dict[str, ModelLike | None] = {resolver.model(model).name: model for model in models}
     several = len(evals) > 1 or len(judges) > 1
     problems, plans = Problems(), []
@@ -73,14 +73,20 @@ def labelled_evals(
     data: object,
     grader: str | None = None,
     cluster: str | None = None,
+    label: str | None = None,
 ) -> dict[str, EvalSpec]:
-    """By name, an eval that measures each judge on the data, or on the labels of stored runs."""
+    """By name, an eval that measures each judge on the data, or on stored labels."""
     evals = _evals(resolver, specs, grader)
-    if isinstance(data, str | PathLike) and _holds_runs(Path(data).expanduser()):
-        # A record has its fields under their final names, and was selected by its run.
+    judges = [each.named_graders[MAIN] for each in evals.values()]
+    if label:
+        evals = {n: each.but(fields=each.fields | {"choice": label}) for n, each in evals.items()}
+    elif isinstance(data, str | PathLike) and (
+        rows := labelled_rows(Path(data).expanduser(), judges, grader, resolver.registry.named)
+    ):
+        # A label has its sample's fields under their final names.
         evals = {name: each.but(fields={}, derive={}, dataset=None) for name, each in evals.items()}
-        data = labelled_rows(Path(data).expanduser(), grader)
-    elif isinstance(data, Iterator):
+        data = rows
+    if isinstance(data, Iterator):
         data = rows_of(data)
     return {
         name: each.but(
@@ -91,12 +97,6 @@ def labelled_evals(
         )
         for name, each in evals.items()
     }
-
-
-def _holds_runs(path: Path) -> bool:
-    if path.name == LABELS:
-        return any(path.parent.glob(MANIFEST))
-    return any(chain(path.glob(MANIFEST), path.glob(f"*/{MANIFEST}")))
 
 
 def _evals(
@@ -141,10 +141,11 @@ def correct(
     calibration: RunLike | None = None,
     width: float | None = None,
     grader: str | None = None,
+    registry: Registries = None,
 ) -> Correction:
     """The score that people would have given.
 
-    `labels` is a file or a list of labels on a random draw from the run; by default, the run's own.
+    `labels` is a sheet, or labels on a random draw from the run; by default, those stored.
     `calibration` is a metaeval run of the same judge, to use in their place.
     """
     if labels is not None and calibration:
@@ -154,13 +155,7 @@ def correct(
         raise user_error(f"the width is {width}", "give a number above 0, such as 0.1")
     if calibration:
         return calibrate(StoredRun(run).only_eval, StoredRun(calibration), grader)
-    given = LabelSet(
-        StoredRun(run).only_eval, None if labels is None else dataset_of(labels), grader
-    )
-    tie_to_answers(given)
-    result = correction.correct(given, width)
-    if not given.own and result.corrected:
-        which = f" in {labels}" if isinstance(labels, str | Path) else ""
-        note = f"The labels{which} are taken as a random draw from the run."
-        return replace(result, notes=[note, *result.notes])
-    return result
+    stored = StoredRun(run).only_eval
+    queue = Queue(stored, grader=grader, store=LabelStore.of(stored, registry=registry))
+    source = source_for(queue, None if labels is None else dataset_of(labels))
+    return correction.correct(draw(queue, source), width)

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from harness.analysis import compare as comparison
 from harness.analysis.comparison import Comparison, Leaderboard
+from harness.analysis.correct_difference import LabelUse
 from harness.analysis.decision import decide
 from harness.analysis.gate_rule import GateRule
-from harness.analysis.gates import Check, drop_checks, outcome
+from harness.analysis.gates import drop_checks
 from harness.errors import user_error
-from harness.store.label_uses import tie_to_answers
-from harness.store.labels import LabelSet
-from harness.store.questions import Question
+from harness.labelling.store import Registries
+from harness.specs.dataset import DatasetSpec
 from harness.store.run import RunLike, StoredRun
 
 if TYPE_CHECKING:
@@ -27,7 +27,9 @@ def compare(
     *,
     fail_if_worse: bool = False,
     margin: float | None = None,
+    corrected: bool = False,
     grader: str | None = None,
+    registry: Registries = None,
     by: str | None = None,
     labels: "Data | None" = None,
 ) -> Comparison: ...
@@ -42,7 +44,9 @@ def compare(
     *more: RunLike,
     fail_if_worse: bool = False,
     margin: float | None = None,
+    corrected: bool = False,
     grader: str | None = None,
+    registry: Registries = None,
 ) -> Leaderboard: ...
 
 
@@ -51,7 +55,9 @@ def compare(
     *candidates: RunLike,
     fail_if_worse: bool = False,
     margin: float | None = None,
+    corrected: bool = False,
     grader: str | None = None,
+    registry: Registries = None,
     by: str | None = None,
     labels: "Data | None" = None,
 ) -> Comparison | Leaderboard:
@@ -59,6 +65,7 @@ def compare(
 
     With `fail_if_worse` or a `margin`, each comparison has a `gate` that says if it `passed`.
     `labels`, a file or a list, gives the `corrected` difference, which the gate then goes by.
+    With `corrected`, it goes by the difference that the stored labels give.
     """
     if not candidates:
         raise user_error("there is nothing to compare with", "name two runs or more")
@@ -69,9 +76,11 @@ def compare(
         if given and len(candidates) > 1:
             raise user_error(f"{flag} compares two runs", "name one candidate")
     runs = [StoredRun(run) for run in (baseline, *candidates)]
-    rule = GateRule(margin=margin, fail_if_worse=fail_if_worse)
+    is_corrected = corrected or labels is not None
+    rule = GateRule(margin=margin, fail_if_worse=fail_if_worse, corrected=is_corrected)
+    use = LabelUse(registry, None if labels is None else _given(runs, labels, grader), is_corrected)
     if len(runs) > 2:
-        board = comparison.leaderboard(runs, grader)
+        board = comparison.leaderboard(runs, grader, use)
         entries = [
             replace(each, against_baseline=_gated(against, rule))
             if (against := each.against_baseline)
@@ -79,37 +88,20 @@ def compare(
             for each in board.leaderboard
         ]
         return replace(board, leaderboard=entries)
-    sets = (
-        [] if labels is None else _label_sets(runs[0].only_eval, runs[1].only_eval, labels, grader)
-    )
-    result = comparison.compare(runs[0], runs[1], grader, by, sets)
-    if sets and not sets[0].own:
-        note = "The labelled samples are taken as a random draw from the runs."
-        result = replace(result, notes=[*result.notes, note])
-    if sets and result.corrected is None and rule.gates_on_baseline:
-        too_few = outcome("incomplete", "there are too few labels to correct the difference")
-        return decide([Check(too_few)]).onto(result)
-    return _gated(result, rule)
+    return _gated(comparison.compare(runs[0], runs[1], grader, by, use), rule)
 
 
 def _gated(result: Comparison, rule: GateRule) -> Comparison:
     return decide(drop_checks(rule, result)).onto(result)
 
 
-def _label_sets(
-    baseline: StoredRun, candidate: StoredRun, labels: object, grader: str | None
-) -> list[LabelSet]:
+def _given(runs: list[StoredRun], labels: object, grader: str | None) -> DatasetSpec:
+    """A file answers one grader's question."""
     from harness.runs.resolve import dataset_of
 
-    given, pairs = dataset_of(labels), ((baseline, candidate), (candidate, baseline))
-    sets = [LabelSet(run, given, grader, Question(other, grader)) for run, other in pairs]
-    if sets[0].own != sets[1].own:
-        raise user_error(
-            "these are one run's own labels", "leave out --labels, to use both runs'", labels
-        )
-    for each in sets:
-        tie_to_answers(each)
-    return sets
+    for run in runs:
+        run.only_eval.graders.pick(grader)
+    return dataset_of(labels)
 
 
 def comparisons(result: Comparison | Leaderboard) -> list[Comparison]:

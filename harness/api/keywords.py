@@ -35,6 +35,7 @@ class ResumeKeywords(EngineKeywords, total=False):
     baseline: PathName | None
     margin: float | None
     fail_if_worse: bool
+    corrected: bool
     stop_early: bool
 
 

@@ -17,8 +17,6 @@ from harness.runs.options import RunOptions
 from harness.runs.preview import Preview, preview
 from harness.runs.resolve import Resolver, SpecLike, dataset_of
 from harness.scale.engine import price_share
-from harness.store.label_uses import tie_to_answers
-from harness.store.labels import LabelSet
 from harness.store.manifest import MANIFEST
 from harness.store.run import RunLike, StoredRun
 from harness.workflows.battle_file import read_battles
@@ -90,10 +88,8 @@ def rank(
         raise user_error("these battles are judged already, so no judge or run applies", _USAGE)
     source = fspath(battles) if isinstance(battles, PathLike) else battles
     if is_stored:
-        run, given = StoredRun(str(source)), None
-        if labels is not None:
-            tie_to_answers(given := LabelSet(run.parts[0], dataset_of(labels)))
-        return ranking_of(run, length_control, given)
+        given = None if labels is None else dataset_of(labels)
+        return ranking_of(StoredRun(str(source)), length_control, given, options.registry)
     ranking = rate(read_battles(dataset_of(source), cluster, length_control))
     if not ranking.ratings:
         fix = "add battles that link all the models, or rank each group by itself"
@@ -120,5 +116,5 @@ async def _judged(
     if dry_run:
         battles.only_new = True
         return await preview(plan, partial(price_share, batch=options.batch))
-    ranking = ranking_of(await carry_out(plan, options), length_control)
+    ranking = ranking_of(await carry_out(plan, options), length_control, None, options.registry)
     return replace(ranking, notes=[*ranking.notes, *battles.remarks])

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, TextIO
 
 from harness.errors import nearest, user_error
 from harness.reports.run import Run
+from harness.reports.spreadsheet import is_unedited, remember_export
 from harness.store.log import replacing, write_error
 from harness.store.manifest import JOURNAL, LABELS, MANIFEST, RECORDS
 from harness.store.run import RunLike
@@ -63,7 +64,10 @@ def report(
         _refuse_overwriting(path, stored)
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path.resolve()) as draft:
-            return _write_file(write, stored, draft, format)
+            _write_file(write, stored, draft, format)
+        if format == "csv":
+            remember_export(path)
+        return None
     except OSError as error:
         error.filename = path
         raise write_error(error, path) from None
@@ -84,7 +88,7 @@ def _write_file(write: Callable[[Run, TextIO], None], run: Run, path: Path, form
 
 
 def _refuse_overwriting(path: Path, run: Run) -> None:
-    """Only an earlier report is replaced. A CSV with other columns may hold someone's labels."""
+    """Only an earlier report is replaced. An edited CSV may hold someone's labels."""
     if path.name in (MANIFEST, RECORDS, JOURNAL, LABELS) and path.with_name(MANIFEST).exists():
         raise user_error("the report would overwrite part of a run", "choose another name", path)
     if not (path.is_file() and path.stat().st_size):
@@ -92,9 +96,7 @@ def _refuse_overwriting(path: Path, run: Run) -> None:
     with path.open("rb") as file:
         opening = file.read(2**16)
     is_report = any(re.match(each.opening, opening) for each in _FORMATS.values())
-    if is_report and path.suffix.lower() == ".csv":
-        from harness.reports.spreadsheet import is_unedited
-
+    if re.match(_FORMATS["csv"].opening, opening):
         is_report = is_unedited(path, run)
     if not is_report:
         cause = "the report would overwrite a file that is not an unedited report"

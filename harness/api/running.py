@@ -11,6 +11,7 @@ from harness.api.blocking import wait_for
 from harness.api.keywords import PathName, RegradeKeywords, ResumeKeywords, RunKeywords
 from harness.datasets.slices import check_slices
 from harness.errors import Problems, user_error
+from harness.labelling.edited_prompts import adopt_labels
 from harness.reports.progress import Progress
 from harness.reports.run import Run
 from harness.runs.execute import execute
@@ -106,6 +107,7 @@ async def carry_out(plan: Plan, options: RunOptions, resuming: bool = False) -> 
         problems.raise_any()
     engine = ScalingEngine(plan, options, Progress(options.progress))
     stored = await execute(engine, resuming, gating.stop_rule())
+    adopt_labels(stored, options.registry)
     if not (gating.decides or options.by):
         return Run(stored)
     decision = gating.decision(stored) if gating.decides else last_decision(stored)

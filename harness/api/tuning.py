@@ -49,6 +49,7 @@ def tune(
     rounds: int = ROUNDS,
     cluster: str | None = None,
     grader: str | None = None,
+    label: str | None = None,
     dry_run: Literal[False] = False,
     **keywords: Unpack[TuneKeywords],
 ) -> Tuning: ...
@@ -66,6 +67,7 @@ def tune(
     rounds: int = ROUNDS,
     cluster: str | None = None,
     grader: str | None = None,
+    label: str | None = None,
     dry_run: Literal[True],
     **keywords: Unpack[TuneKeywords],
 ) -> Preview: ...
@@ -82,6 +84,7 @@ def tune(
     rounds: int = ROUNDS,
     cluster: str | None = None,
     grader: str | None = None,
+    label: str | None = None,
     dry_run: bool = False,
     **keywords: Unpack[TuneKeywords],
 ) -> Tuning | Preview:
@@ -92,7 +95,7 @@ def tune(
     if file:
         check_new(file, options.out and options.out / _COPY)
     resolver = Resolver(options.registry)
-    evals = labelled_evals(resolver, spec, data, grader, cluster)
+    evals = labelled_evals(resolver, spec, data, grader, cluster, label)
     labelled, original = _only_judge(evals, model is not None)
     whole = plan_eval(resolver, labelled, (), options.but(judge=model))
     rewriter = resolver.model(writer) if writer else None

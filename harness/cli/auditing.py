@@ -13,8 +13,11 @@ LabelledData = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help="A file of answers, each with `choice` or `annotators`; or runs that were labelled.",
+        help="Answers with `choice` or `annotators`; a sheet; registry/labels; or runs.",
     ),
+]
+LabelField = Annotated[
+    str | None, Option(metavar="FIELD", help="The column of people's labels, if not `choice`.")
 ]
 Cluster = Annotated[
     str | None, Option(metavar="FIELD", help="Groups samples that are not independent.")
@@ -36,6 +39,7 @@ def metaeval(
     ] = None,
     cluster: Cluster = None,
     grader: options.Grader = None,
+    label: LabelField = None,
     epsilon: Annotated[
         float,
         Option(
@@ -43,7 +47,7 @@ def metaeval(
         ),
     ] = 0.2,
     show_count: Annotated[
-        int, Option("--show", metavar="N", min=0, help="Disagreements to show with reasoning.")
+        int, Option("--show", metavar="N", min=0, help="Disagreements to show in full.")
     ] = 3,
     registry: options.Registries = None,
     out: options.Out = None,
@@ -80,6 +84,7 @@ def correct(
         Option(metavar="W", help="The interval's wanted width. By default, a tenth of the scale."),
     ] = None,
     grader: options.Grader = None,
+    registry: options.LabelRegistries = None,
     as_json: options.Json = False,
 ) -> None:
     """Correct a run's score with human labels."""

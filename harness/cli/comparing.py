@@ -23,8 +23,10 @@ def compare(
         Path | None,
         Option(metavar="FILE", help="People's labels on changed answers, from `harness labels`."),
     ] = None,
+    corrected: options.Corrected = False,
     grader: options.Grader = None,
     by: options.By = None,
+    registry: options.LabelRegistries = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare runs on the same samples, and gate a build."""
@@ -34,7 +36,7 @@ def compare(
 
     result = compare(*runs, **flags)
     show(result, as_json, comparison_text)
-    if labels and comparisons(result)[0].corrected is None:
+    if (labels or corrected) and any(each.corrected is None for each in comparisons(result)):
         sys.exit(Exit.ERROR)
     exit_with(True, (each.gate for each in comparisons(result)))
 

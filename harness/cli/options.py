@@ -12,6 +12,13 @@ Registries = Annotated[
     list[Path] | None,
     Option("--registry", metavar="DIR", help="Look for names here first. May be repeated."),
 ]
+LabelRegistries = Annotated[
+    list[Path] | None,
+    Option("--registry", metavar="DIR", help="Holds the labels. By default, the run's own."),
+]
+Corrected = Annotated[
+    bool, Option("--corrected", help="Gate on the figures that the stored labels correct.")
+]
 Judge = Annotated[str | None, Option("--judge", metavar="MODEL", help="The judge's model.")]
 Out = Annotated[
     Path | None,

@@ -26,7 +26,7 @@ class Exit(IntEnum):
 def show(result: T, as_json: bool, as_text: Callable[[T], str]) -> None:
     import msgspec
 
-    from harness.reports.text import printable
+    from harness.core.messages import printable
 
     if as_json:  # Python's own encoder writes ASCII, which any terminal can take.
         plain = msgspec.json.decode(Scrubber().json(msgspec.json.encode(result)))
@@ -51,7 +51,7 @@ def reserve_stdout(as_json: bool) -> bool:
 
 
 def note(text: str) -> None:
-    from harness.reports.text import printable
+    from harness.core.messages import printable
 
     print(printable(text), file=sys.stderr)
 

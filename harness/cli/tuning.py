@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from harness.cli import options
-from harness.cli.auditing import Cluster, LabelledData
+from harness.cli.auditing import Cluster, LabelField, LabelledData
 from harness.cli.output import exit_with, show
 
 
@@ -27,6 +27,7 @@ def tune(
     examples: Annotated[int, Option(metavar="N", help="Worked examples to try; 0 for none.")] = 4,
     cluster: Cluster = None,
     grader: options.Grader = None,
+    label: LabelField = None,
     registry: options.Registries = None,
     out: Annotated[
         Path | None,

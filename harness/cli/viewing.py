@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from harness.cli import options
 from harness.cli.output import note
 
 
@@ -14,12 +15,14 @@ def view(
         int, Option(metavar="N", min=0, max=65535, help="The port. 0 takes any free one.")
     ] = 7878,
     no_open: Annotated[bool, Option("--no-open", help="Do not open a browser.")] = False,
+    registry: options.LabelRegistries = None,
 ) -> None:
     """Browse, compare and label runs in a browser."""
     import webbrowser
     from threading import Thread
 
     from harness.viewer.access import Access
+    from harness.viewer.folder import RunFolder
     from harness.viewer.server import serve
 
     def announce(access: Access) -> None:
@@ -27,4 +30,4 @@ def view(
         if not no_open:  # Some browsers return only when they are closed.
             Thread(target=webbrowser.open, args=[access.single_use_address], daemon=True).start()
 
-    serve(folder, port, announce)
+    serve(RunFolder(folder, registry), port, announce)

@@ -1,10 +1,13 @@
 """Chat messages, in the form of OpenAI's Chat Completions, and how they read as text."""
 
+import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeGuard
 
 import msgspec
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class FunctionCall(TypedDict):
@@ -160,3 +163,8 @@ def _tidy(text: str) -> str:
         return json_text(msgspec.json.decode(text))
     except (msgspec.DecodeError, RecursionError, UnicodeError):
         return text
+
+
+def printable(text: str) -> str:
+    """Control characters, with which a model's text could drive a terminal, spelt out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

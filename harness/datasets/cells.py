@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from harness.datasets.values import Row, parse_json
@@ -20,6 +21,10 @@ _GROUPED_NUMBER = re.compile(
     r"(?:(?!(?P=mark))[.,](?P<decimals>\d+))?"
 )
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+,\d+\s*")
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
+_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
+EXPORT_HEADER = ["eval", "id", "repeat", "status"]
+"""How the header of a run's CSV export starts."""
 
 
 class Cells(dict[str, Any]):
@@ -71,3 +76,28 @@ def number_forms(cell: str) -> str | list[str]:
         decimals = f".{number['decimals']}" if number["decimals"] else ""
         return [cell, number["whole"].replace(number["mark"], "") + decimals]
     return [cell, cell.strip().replace(",", ".")] if _DECIMAL_COMMA.fullmatch(cell) else cell
+
+
+def guarded(value: object) -> object:
+    """The value as a cell that no spreadsheet takes for a formula."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and guarded(cell[1:]) == cell else cell
+
+
+def ideal_column(ideals: Iterable[object]) -> tuple[str, Callable[[object], object]]:
+    """The header under which these references are read back as they are, and how to write each."""
+
+    def as_json(ideal: object) -> object:
+        return None if ideal is None else json.dumps(ideal, ensure_ascii=False)
+
+    def needs_a_type(ideal: object) -> bool:
+        return isinstance(ideal, list | dict) or bool(_LIST_OF_TEXTS.fullmatch(str(ideal)))
+
+    return ("ideal:json", as_json) if any(map(needs_a_type, ideals)) else ("ideal", lambda x: x)

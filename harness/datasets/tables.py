@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.datasets.cells import Cells, parse_cell
+from harness.datasets.cells import EXPORT_HEADER, Cells, parse_cell, unguarded
 from harness.datasets.files import format_of, read_lines
 from harness.datasets.names import Names, fold, refuse_repeated_columns
 from harness.datasets.values import MAX_SIZE, Rows, too_large
@@ -131,8 +131,10 @@ def under_header(rows: Lines, top: int, names: Names, path: Path) -> Rows:
     typed = frozenset(name for name, mark in marks.items() if mark)
     as_json = [name for name, mark in marks.items() if mark and mark["json"]]
     needed = max((number for number, name in enumerate(columns, 1) if name in names), default=0)
+    is_export = header[: len(EXPORT_HEADER)] == EXPORT_HEADER
 
     def read(cells: list[str]) -> Cells:
+        cells = list(map(unguarded, cells)) if is_export else cells
         if len(cells) < needed or "".join(cells[len(columns) :]).strip():
             cause = f"the header has {len(columns)} cells, but this row has {len(cells)}"
             raise user_error(

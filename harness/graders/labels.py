@@ -1,7 +1,9 @@
 """A person's label as one of a grader's choices."""
 
 from collections.abc import Sequence
+from typing import get_args
 
+from harness.core.records import Sample, Status
 from harness.errors import user_error
 
 
@@ -15,6 +17,23 @@ def as_choice(label: object, choices: Sequence[str]) -> str:
         if len(matches) == 1:
             return matches[0]
     raise user_error(f"the label {text!r:.60} is not a choice", f"use {' or '.join(choices)}")
+
+
+def refuse_export(row: Sample, choices: Sequence[str], fix: str) -> None:
+    """In a run's own export, `choice` is the judge's verdict.
+
+    `fix` has a place for the name of the column that seems to hold people's labels.
+    """
+    names = {name.casefold() for name in row.fields}
+    if not ({"choice", "status"} <= names and names & {"score", "reason"}):
+        return
+    if str(row.fields.get("status")) not in get_args(Status):
+        return
+    folded = {choice.casefold() for choice in choices}
+    others = [name for name in row.fields if name not in ("id", "repeat", "score", "choice")]
+    likely = [name for name in others if str(row.fields[name]).strip().casefold() in folded]
+    cause = "this is a run's export, whose `choice` column holds the judge's own verdicts"
+    raise user_error(cause, fix.format((likely or others)[-1]), row.file)
 
 
 def _number(text: str) -> float:

@@ -19,12 +19,16 @@ _FLUSH_S = 0.25
 _decode = msgspec.json.Decoder(Reply).decode
 
 
+def cache_folder() -> Path:
+    folder = os.environ.get("HARNESS_CACHE_DIR") or user_cache_path("judge-harness")
+    return Path(folder).expanduser()
+
+
 class Cache:
     """Writes in batches. An error turns it off with a warning, as a run has its own copies."""
 
     def __init__(self) -> None:
-        folder = Path(os.environ.get("HARNESS_CACHE_DIR") or user_cache_path("judge-harness"))
-        self._path = folder.expanduser() / "replies-v1.sqlite"
+        self._path = cache_folder() / "replies-v1.sqlite"
         self._unwritten: dict[bytes, bytes] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._db: sqlite3.Connection | None = None

@@ -43,6 +43,8 @@ class Registry:
                 raise user_error(
                     "no such registry folder", "name the folder that holds evals/", folder
                 )
+        self.named = given
+        """Those that the user named."""
         self.folders: list[Path] = []
         for folder in [*given, Path("registry"), SHIPPED]:
             if folder.is_dir() and not any(map(folder.samefile, self.folders)):

@@ -30,7 +30,7 @@ def comparison_text(result: Comparison | Leaderboard) -> str:
 
 def finding(result: Comparison) -> str:
     if result.corrected:
-        return f"by people's labels, {_FINDINGS[result.corrected.sign]} on these samples"
+        return f"by people's labels, {_FINDINGS[result.corrected.sign]}"
     if result.difference.sign and not result.clear:
         side = "higher" if result.difference.sign > 0 else "lower"
         return (
@@ -83,8 +83,9 @@ def _corrected_rows(result: Comparison) -> Iterator[Line]:
     if not (found := result.corrected):
         yield "corrected", f"not available  ({based_on})"
         return
-    yield "corrected", f"{scored(found, signed=True)}  (95% interval for these samples; {based_on})"
-    yield "on new samples", estimate(found.value, found.on_new_samples, signed=True)
+    yield "corrected", f"{scored(found, signed=True)}  (95% interval; {based_on})"
+    if found.on_these_samples:
+        yield "these samples", estimate(found.value, found.on_these_samples, signed=True)
 
 
 def _parts(kind: str, parts: Mapping[str, Comparison]) -> list[list[str]]:

@@ -6,11 +6,11 @@ from typing import TextIO
 
 import numpy as np
 
-from harness.core.messages import as_text
+from harness.core.messages import as_text, printable
 from harness.core.records import MAIN, Record
 from harness.reports.run import Run
 from harness.reports.summary import summary_rows, tables, title
-from harness.reports.text import outcome, printable
+from harness.reports.text import outcome
 
 _LOWEST, _EXCERPT = 10, 200
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")

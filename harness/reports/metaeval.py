@@ -8,7 +8,7 @@ from harness.reports.summary import summary_rows
 from harness.reports.text import dollars, estimate, indented, labelled, plural, scored, table
 from harness.workflows.metaeval import Disagreement, JudgeComparison, Metaeval
 
-_REASONING_SHOWN = 400
+_LENGTH_SHOWN = 1200
 
 
 def metaeval_text(result: Metaeval | JudgeComparison) -> str:
@@ -26,7 +26,7 @@ def _one_judge(result: Metaeval) -> Iterator[str]:
     if examples := result.disagreements.examples:
         count = result.disagreements.count
         yield f"Disagreements, the widest {len(examples):,} of {count:,} (--show N for more)"
-        yield "\n".join(map(_disagreement, examples))
+        yield from map(_disagreement, examples)
 
 
 def _comparison(result: JudgeComparison) -> Iterator[str]:
@@ -78,7 +78,13 @@ def _table(title: str, lines: Mapping[str, Figures], more: Mapping[str, Sequence
 
 
 def _disagreement(example: Disagreement) -> str:
-    text = " ".join(example.reasoning.split())
-    if len(text) > _REASONING_SHOWN:  # The verdict is at one end or the other.
-        text = f"{text[: _REASONING_SHOWN // 2]} … {text[-_REASONING_SHOWN // 2 :]}"
-    return f"  {example.id}: people {example.human}, judge {example.judge}\n    {text}"
+    rows = [*example.fields.items(), ("reasoning", example.reasoning), ("note", example.note)]
+    lines = labelled([(name, _shortened(text)) for name, text in rows if text.strip()])
+    title = f"  {example.id}: people {example.human}, judge {example.judge}"
+    return "\n".join([title, *indented(lines)])
+
+
+def _shortened(text: str) -> str:
+    """What matters, such as a verdict, is mostly at one end or the other."""
+    text, half = " ".join(text.split()), _LENGTH_SHOWN // 2
+    return text if len(text) <= _LENGTH_SHOWN else f"{text[:half]} … {text[-half:]}"

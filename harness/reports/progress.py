@@ -6,8 +6,9 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from harness.core.arrays import Floats
+from harness.core.messages import printable
 from harness.core.records import Outcome
-from harness.reports.text import number, printable
+from harness.reports.text import number
 from harness.store.table import Counts
 
 if TYPE_CHECKING:

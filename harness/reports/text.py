@@ -1,6 +1,5 @@
 """Numbers and foreign text, as every report shows them."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from harness.analysis.figures import Gate, Selected
@@ -11,13 +10,7 @@ from harness.stats.intervals import Estimate
 Line = tuple[str, str]
 """A label and its text."""
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _IDS_SHOWN = 10
-
-
-def printable(text: str) -> str:
-    """Control characters, with which a model's text could drive a terminal, spelt out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def number(value: float | None, signed: bool = False) -> str:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.analysis.pairing import check_comparable, pair_samples
 from harness.core.arrays import Ints
 from harness.core.matching import UNMATCHED
 from harness.errors import user_error
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.plan import Plan
+from harness.store.pairing import check_comparable, pair_samples
 from harness.store.run import StoredRun
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness.analysis.pairing import Candidate
 from harness.core.calls import Role
 from harness.core.identity import canonical, digest
 from harness.core.records import Sample
@@ -26,6 +25,7 @@ from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec
 from harness.store.keys import FieldKeys, KeyFields
 from harness.store.manifest import Size
+from harness.store.pairing import Candidate
 
 
 class EvalPlan:

@@ -53,6 +53,13 @@ class Folder:
                 if code and _has_results(stored) and not self._engine.options.allow_code_change:
                     refuse_changed_code(stored.manifest.code, plan.code, path)
 
+    def _named_registry(self, before: Manifest | None) -> str:
+        if named := self._engine.options.registry:
+            return str(named[0].expanduser())
+        if not before and (source := self._plan.evals[0].spec.regrades):
+            before = StoredRun(source).manifest
+        return before.named_registry if before else ""
+
     def lay_out(self, served: Mapping[str, str]) -> list[Path]:
         """Returns each eval's folder. Nothing is written unless every part may be continued."""
         self.check_same_run(served=served)
@@ -66,6 +73,7 @@ class Folder:
             state="running",
             kind=plan.kind,
             registries=list(dict.fromkeys(registries)),
+            named_registry=self._named_registry(before),
             options=self._engine.options.kept,
         )
         # Members first, so that a set's manifest never names one that is not there.

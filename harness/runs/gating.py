@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from harness.analysis.compare import NothingPaired, compare
 from harness.analysis.comparison import Comparison
+from harness.analysis.correct_difference import LabelUse
 from harness.analysis.decision import Decision, decide, of_cells
 from harness.analysis.figures import Baseline, Summary
 from harness.analysis.gate_rule import check_names, check_on_scale
@@ -46,7 +47,7 @@ class Gating:
 
     def _decided(self, run: StoredRun, cell: str = "") -> Decision:
         summary = summary_of(run)
-        checks = threshold_checks(self._rule, run, summary, cell)
+        checks = threshold_checks(self._rule, run, summary, cell, self._options.registry)
         if not self._baseline:
             return decide(checks)
         if not (result := self._compared(self._baseline, run, summary)):
@@ -57,8 +58,9 @@ class Gating:
         return replace(decide(checks, result), baseline=_baseline(self._baseline, run, result))
 
     def _compared(self, baseline: StoredRun, run: StoredRun, summary: Summary) -> Comparison | None:
+        by, labels = self._options.by, LabelUse(self._options.registry, None, self._rule.corrected)
         try:
-            return compare(baseline, run, by=self._options.by) if summary.score else None
+            return compare(baseline, run, by=by, labels=labels) if summary.score else None
         except NothingPaired:
             return None
 
@@ -84,6 +86,20 @@ def _check_rule(plan: Plan, options: RunOptions) -> None:
     if options.gate_rule.gates_on_baseline and not options.baseline:
         fix = "name the run to compare with: --baseline RUN"
         raise user_error("--margin and --fail-if-worse need a baseline", fix)
+    if options.corrected:
+        _check_correcting(plan, options)
+
+
+def _check_correcting(plan: Plan, options: RunOptions) -> None:
+    if not options.has_gate:
+        raise user_error("--corrected has no gate", "add --fail-under, or --baseline with --margin")
+    if options.stop_early:
+        raise user_error("--stop-early goes by the judge alone", "leave out it or --corrected")
+    evals = dict(zip(plan.names, plan.evals, strict=True)) if plan.kind == "set" else {}
+    joint = [name for name, each in evals.items() if len(each.graders) > 1]
+    if options.fail_under.keys() & {*joint, *([None] if len(evals) > 1 else [])}:
+        cause = "labels correct one grader's score, not the mean of several"
+        raise user_error(cause, "give each its own threshold: --fail-under NAME=X")
 
 
 def _check_stopping(plan: Plan, options: RunOptions) -> None:

@@ -60,6 +60,7 @@ class RunOptions(Spec):
     baseline: Annotated[Path, BeforeValidator(_folder)] | None = None
     margin: NonNegativeFloat | None = None
     fail_if_worse: bool = False
+    corrected: bool = False
     stop_early: bool = False
 
     @classmethod
@@ -76,7 +77,7 @@ class RunOptions(Spec):
 
     @property
     def gate_rule(self) -> GateRule:
-        return GateRule(self.fail_under, self.margin, self.fail_if_worse)
+        return GateRule(self.fail_under, self.margin, self.fail_if_worse, self.corrected)
 
     @property
     def has_gate(self) -> bool:
@@ -90,7 +91,7 @@ class RunOptions(Spec):
         flags += [] if self.margin is None else ["--margin", f"{self.margin:g}"]
         for name, threshold in self.fail_under.items():
             flags += ["--fail-under", f"{name}={threshold:g}" if name else f"{threshold:g}"]
-        flags += ["--stop-early"] * self.stop_early
+        flags += ["--corrected"] * self.corrected + ["--stop-early"] * self.stop_early
         return "".join(f" {shlex.quote(flag)}" for flag in flags)
 
     @property

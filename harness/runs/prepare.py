@@ -10,6 +10,7 @@ from harness.core.records import Sample
 from harness.errors import HarnessError, Problem, nearest, user_error
 from harness.graders.consensus import with_label
 from harness.graders.graders import Graders
+from harness.graders.labels import refuse_export
 from harness.specs.answers import has_turns
 from harness.specs.graders import judge_stages
 from harness.specs.run import RunSpec
@@ -76,6 +77,9 @@ class Preparer:
             problems.append(Problem(f"the sample has no `{cluster}` to cluster by", fix))
         if spec.eval.metaeval:
             try:
+                if "choice" not in {*spec.eval.fields, *spec.eval.derive}:
+                    fix = "name the column of people's labels, as in --label {}"
+                    refuse_export(sample, self._graders.main.choices, fix)
                 sample = replace(sample, fields=with_label(fields, self._graders.main))
             except HarnessError as error:
                 problems += error.problems

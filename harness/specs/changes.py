@@ -8,7 +8,7 @@ _NO_EFFECT = {
     # The run's fingerprint stands for the data, wherever that came from.
     "RunSpec": {"completions", "overrides"},
     "EvalSpec": {"dataset", "few_shot", "description"},
-    "JudgeSpec": {"description", "examples"},
+    "JudgeSpec": {"description", "question", "examples"},
     "ModelSpec": {
         "price",
         "rpm",

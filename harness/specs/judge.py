@@ -70,6 +70,8 @@ class JudgeSpec(Spec):
     # Each check sits on a field below those that it reads, so all errors show in one pass.
     name: str = ""
     description: str = ""
+    question: str = ""
+    """What people are asked, so that their labels outlive edits of the prompt. No judge sees it."""
     choice_strings: FromN | tuple[str, ...]
     """The verdicts to choose from. `from_n` gives one for each answer shown."""
     choice_scores: Literal["from_strings"] | dict[str, float] | None = None

@@ -245,6 +245,21 @@ def corrected_difference(human: Values, judged: Values, changed: Values, pairs: 
     )
 
 
+def with_sampling_error(found: Corrected, human: Values, share: float, size: float) -> Corrected:
+    """Widens a `corrected_difference`, so that it covers new samples too.
+
+    `share` is that of the pairs whose answers differ, and `size` is their effective number.
+    """
+    squares = share * fsum(change**2 for change in human) / (len(human) or 1)
+    variance = (size * max(squares - found.value**2, 0) + Z**2 / 2) / (size + Z**2)
+    low, high = found.interval
+    reach = sqrt(((high - low) / 2) ** 2 + Z**2 * variance / (size + Z**2))
+    ends = (-1.0, 1.0)
+    return replace(
+        found, interval=(clip(found.value - reach, ends), clip(found.value + reach, ends))
+    )
+
+
 def between(lowest: Corrected, highest: Corrected) -> Corrected:
     """Joins the estimates with the skipped labels at their lowest and at their highest."""
     ends = *lowest.interval, *highest.interval

@@ -54,6 +54,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     state: State
     kind: Kind = "eval"
     registries: list[str] = []
+    named_registry: str = ""
+    """The first `--registry` as it was typed. It keeps the labels on this run."""
     spec: dict[str, Any] = {}
     scrubbed: bool = False
     """A secret was removed from `spec`, which therefore cannot be carried out."""

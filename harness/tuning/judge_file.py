@@ -11,7 +11,15 @@ from harness.registry.registry import Registry
 from harness.specs.judge import JudgeSpec
 from harness.store.log import write_error
 
-_FIRST = ("description", "prompt", "choice_strings", "choice_scores", "logprobs", "threshold")
+_FIRST = (
+    "description",
+    "question",
+    "prompt",
+    "choice_strings",
+    "choice_scores",
+    "logprobs",
+    "threshold",
+)
 _WORDS = re.compile(r"[^\W\d]")
 
 

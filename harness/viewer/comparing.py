@@ -1,6 +1,6 @@
 """Two runs side by side: the comparison, and the samples whose score changed."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from harness.analysis.compare import compare
 from harness.analysis.comparison import Comparison
-from harness.analysis.pairing import Pairing
+from harness.analysis.correct_difference import LabelUse
 from harness.core.matching import UNMATCHED
 from harness.core.records import MAIN
 from harness.errors import HarnessError
+from harness.store.pairing import Pairing
 from harness.viewer.labels import queue_of, stamp, unusable
 from harness.viewer.listing import Listing
 
@@ -47,10 +48,10 @@ class Compared:
         judged = self._judged()
         try:
             queues = [queue_of(side, name) for side in self._listings for name in side.run.graders]
-            if not any(any(queue.pool) for queue in queues):
+            if not any(queue.index() for queue in queues):
                 return judged
-            key = self._arguments, *map(stamp, queues)
-            return self._listings[1].keep("corrected", lambda: compare(*self._arguments), key)
+            make = partial(compare, *self._arguments, LabelUse(self._listings[1].registry))
+            return self._listings[1].keep("corrected", make, (self._arguments, *map(stamp, queues)))
         except HarnessError as error:
             return replace(judged, notes=[unusable(error), *judged.notes])
 

@@ -20,9 +20,9 @@ from harness.core.messages import (
 )
 from harness.core.reasoning import after_reasoning, split_reasoning
 from harness.core.records import Record
+from harness.labelling.question import Item
 from harness.reports.run import Run
 from harness.specs.judge import TRANSCRIPT
-from harness.store.questions import Item
 
 _PREVIEW_LENGTH = 300
 _LONG_PREFIX = 60

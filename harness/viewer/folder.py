@@ -7,6 +7,7 @@ from threading import Lock
 from typing import NamedTuple
 
 from harness.errors import user_error
+from harness.labelling.store import Registries
 from harness.reports.run import Run
 from harness.store.manifest import DECISION, MANIFEST, RECORDS, Manifest, read_manifest
 from harness.viewer.listing import Listing
@@ -29,10 +30,11 @@ class Entry(NamedTuple):
 class RunFolder:
     """Keeps each run open until its files change. Requests call it from several threads."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, registry: Registries = None) -> None:
         if folder.exists() and not folder.is_dir():
             raise user_error("this is not a folder", "name a run, or a folder of runs", folder)
         self.root = Path(os.path.realpath(folder))
+        self.registry = registry
         self._entries: dict[str, Entry] = {}
         self._runs: dict[Path, tuple[object, Run]] = {}
         self._listings: dict[Path, Listing] = {}
@@ -78,7 +80,7 @@ class RunFolder:
         with self._lock:
             listing = self._listings.pop(run.path, None)
             if listing is None or listing.run is not run:
-                listing = Listing(run)
+                listing = Listing(run, self.registry)
             self._listings[run.path] = listing
             for oldest in list(self._listings)[:-2]:  # A comparison needs two of any size.
                 sizes = (kept.run.records_file.size for kept in self._listings.values())
@@ -99,7 +101,7 @@ class RunFolder:
         """The run's real folder, and a stamp that changes when its records or its gate do."""
         try:
             path = Path(os.path.realpath(self.root / key))
-            # A run's own files may be links too, and labels are written through them.
+            # A run's own files may be links too.
             links = (Path(os.path.realpath(each)) for each in path.iterdir() if each.is_symlink())
             if path.is_relative_to(self.root) and all(x.is_relative_to(self.root) for x in links):
                 found = (path / name for name in (MANIFEST, RECORDS, DECISION))

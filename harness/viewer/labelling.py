@@ -13,13 +13,13 @@ from harness.core.messages import Prompt
 from harness.core.records import Sample
 from harness.errors import user_error
 from harness.graders.judges.prompt import JudgePrompt
+from harness.labelling.edited_prompts import detached_notes
+from harness.labelling.index import Given, LabelIndex
+from harness.labelling.label import Drawn, Label
+from harness.labelling.question import Item, run_id
+from harness.labelling.studied import remember_offer
 from harness.specs.graders import judge_stages
-from harness.store.label_pool import Stored
-from harness.store.labels import Drawn, Label, add_label
-from harness.store.log import read_log
-from harness.store.manifest import LABELS
-from harness.store.questions import Item
-from harness.viewer.labels import RunLabels, queue_of
+from harness.viewer.labels import RunLabels, draw_of, queue_of
 from harness.viewer.listing import Listing, Row
 
 _PROGRESS_STEP = 10
@@ -55,10 +55,20 @@ class Labelling(ABC):
     def _find(self, handle: str) -> Item | None: ...
 
     @cached_property
-    def given(self) -> dict[str, Stored]:
-        """The annotator's labels by handle, the latest last."""
-        own = self.queue.history(self.annotator)
-        return {self.handle(each.item): each for each in own if each.label.drawn == self.drawn}
+    def index(self) -> LabelIndex:
+        return self.queue.index()
+
+    @cached_property
+    def given(self) -> dict[str, Given]:
+        """The labels that the annotator gave for these runs, by handle, the latest last."""
+        found = [each for question in self.queue.questions for each in self.index.on(question)]
+        given: dict[str, Given] = {}
+        for item, label in sorted(found, key=lambda each: each.label.time):
+            is_own = (label.annotator, label.drawn) == (self.annotator, self.drawn)
+            if is_own and label.run_id == run_id(item.question.run):
+                given.pop(self.handle(item), None)
+                given[self.handle(item)] = Given(item, label)
+        return given
 
     def find(self, handle: str) -> Item:
         if item := self.given[handle].item if handle in self.given else self._find(handle):
@@ -67,23 +77,21 @@ class Labelling(ABC):
 
     def add(self, handle: str, choice: str, note: str) -> None:
         """Labels an answer, or corrects the annotator's label on it."""
-        item = self.find(handle)
+        label = self.queue.label(self.find(handle), choice, self.annotator, note, self.drawn)
         if handle in self.given:
-            self.queue.change(self.given[handle], self.as_shown(item, choice), note)
-        else:
-            self.queue.add(item, choice, self.annotator, note, self.drawn)
+            earlier = self.given[handle].label
+            label = replace(label, seed=earlier.seed, drawn_from=earlier.drawn_from)
+        self.queue.store.add([label])
+        if label.from_queue:
+            remember_offer(self.queue)
 
     def undo(self, handle: str) -> Label:
         """Returns the label that was taken back. One that it had corrected stands again."""
         if handle not in self.given:
             raise user_error("you have no label on this answer", "go back and reload the page")
-        stored = self.given[handle]
-        if earlier := _replaced_by(stored):
-            # It keeps its time, so the next undo goes on to the label before.
-            add_label(stored.item.question.run, earlier)
-        else:
-            self.queue.change(stored, None, "")
-        return stored.label
+        label = self.given[handle].label
+        self.queue.store.add([replace(label, choice=None, undoes=label.time, time="")])
+        return label
 
 
 class Blind(Labelling):
@@ -92,7 +100,7 @@ class Blind(Labelling):
     drawn = "random"
 
     def next(self, second_opinion: bool) -> Next:
-        waiting = self.queue.waiting(self.annotator if second_opinion else None)
+        waiting = self.queue.waiting(self.index, self.annotator if second_opinion else None)
         entry, item = next(waiting, (None, None))
         done = self.queue.entries.index(entry) if entry else len(self.queue)
         return Next(item, done, len(self.queue) - done)
@@ -105,17 +113,24 @@ class Blind(Labelling):
 
     def progress(self) -> Progress:
         """The goal moves rarely, since a rise after a label would show that the judge differed."""
-        labelled = sum(not reached.skipped for reached in self.queue.drawn())
-        step = self.queue, labelled // _PROGRESS_STEP
-        return replace(
-            self.listing.keep("progress", partial(progress, self.queue), step), labelled=labelled
-        )
+        drawn = draw_of(self.listing, self.queue)
+        step = self.queue, drawn.labelled // _PROGRESS_STEP
+        found = self.listing.keep("progress", partial(progress, drawn), step)
+        return replace(found, labelled=drawn.labelled)
+
+    def notes(self) -> list[str]:
+        """What the annotator should know before spending any time."""
+        drawn = draw_of(self.listing, self.queue)
+        if drawn.is_refused:
+            return drawn.notes
+        return [] if drawn.given else list(detached_notes(self.queue))
 
     def prompt(self, item: Item) -> Prompt:
         """Filled anew, since whether a cascade has a stored prompt would give its verdict away."""
         run, name = item.question.run, item.question.name
-        if not (stages := judge_stages(run.spec.eval.named_graders[name])):
-            return item.question.text
+        stages = judge_stages(run.spec.eval.named_graders[name])
+        if item.question.wordings.has_question or not stages:
+            return item.question.wordings.asked.text
         prompt = JudgePrompt(stages[-1], stages[-1].spec.instruction or "", run.answers.count)
         return prompt.fill(Sample(item.record.id, item.record.sample | item.shown))
 
@@ -151,7 +166,7 @@ class Review(Labelling):
     @cached_property
     def _left(self) -> list[tuple[Row, str]]:
         """Each row with the criterion in question, if there is one."""
-        done = {(label.id, label.repeat, label.criterion) for _, label in self.given.values()}
+        done = {(i.record.id, i.record.repeat, i.criterion) for i, _ in self.given.values()}
         left = []
         for row in self.listing.rows(np.flatnonzero(self.labels.disagreeing)):
             given = self.labels.of(row, self.queue.question.name)
@@ -163,17 +178,3 @@ class Review(Labelling):
                 if (row.record.id, row.record.repeat, each) not in done
             ]
         return left
-
-
-def _replaced_by(stored: Stored) -> Label | None:
-    """The label that this one corrected."""
-
-    def place(label: Label) -> tuple[object, ...]:
-        return label.id, label.repeat, label.grader, label.criterion, label.annotator, label.drawn
-
-    standing: list[Label] = []
-    for _, label in read_log(stored.item.question.run.path / LABELS, Label):
-        if place(label) == place(stored.label):
-            earlier = [each for each in standing if each.time < label.time]
-            standing = [] if label.choice is None else [*earlier, label]
-    return standing[-2] if len(standing) > 1 else None

@@ -2,28 +2,17 @@
 
 from collections import defaultdict
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
 from harness.analysis.correct import Correction, correct
-from harness.analysis.queue import Queue
 from harness.core.arrays import Bools
 from harness.errors import HarnessError
-from harness.store.labels import Label, LabelSet
-from harness.store.questions import Item
+from harness.labelling.draw import Draw, draw
+from harness.labelling.index import Given
+from harness.labelling.queue import Queue
+from harness.labelling.store import LabelStore
 from harness.viewer.listing import Listing, Row
-
-
-class Given(NamedTuple):
-    item: Item
-    label: Label
-    source: str
-    """The name of the folder that holds the label, if that is another run's."""
-
-    @property
-    def differs(self) -> bool:
-        return self.label.choice != self.item.grade.choice
 
 
 class RunLabels:
@@ -32,18 +21,18 @@ class RunLabels:
     def __init__(self, listing: Listing) -> None:
         self._listing, self._run = listing, listing.run
         self._by_position: dict[int, list[Given]] = defaultdict(list)
-        self._queues: dict[str, Queue] = {}
+        self._draws: dict[str, Draw] = {}
         problems = []
         for name in self._run.graders:
             try:
-                queue = queue_of(listing, name)
-                found = listing.keep(("labels", name), partial(_given, queue), stamp(queue))
+                drawn = draw_of(listing, queue_of(listing, name))
             except HarnessError as error:
                 problems.append(unusable(error))
                 continue
-            for each in found:
+            problems += drawn.notes if drawn.is_refused else []
+            for each in _given(drawn):
                 record = each.item.record
-                self._queues[name] = queue
+                self._draws[name] = drawn
                 self._by_position[self._run.spec.position(record.row, record.repeat)].append(each)
         self.problems = list(dict.fromkeys(problems))
 
@@ -63,41 +52,38 @@ class RunLabels:
         return np.isin(self._listing.table.position, list(self._by_position))
 
     def correction(self, grader: str) -> Correction | None:
-        if grader not in self._queues:
+        if (drawn := self._draws.get(grader)) is None:
             return None
-        queue = self._queues[grader]
-
-        def make() -> Correction:
-            return correct(LabelSet(self._run, grader=grader), queue=queue)
-
-        return self._listing.keep(("correction", grader), make, stamp(queue))
+        return self._listing.keep(
+            ("correction", grader), partial(correct, drawn), stamp(drawn.queue)
+        )
 
 
 def queue_of(listing: Listing, grader: str, baseline: Listing | None = None) -> Queue:
-    """With the labels as they are now."""
-    first, second = (baseline.run, listing.run) if baseline else (listing.run, None)
-    make = partial(Queue, first, second, grader)
-    queue = listing.keep(("queue", grader, bool(baseline)), make, (first, second))
-    queue.refresh()
-    return queue
+    runs = (baseline.run, listing.run) if baseline else (listing.run,)
+    store = LabelStore.of(*runs, registry=listing.registry)
+    make = partial(Queue, runs[0], listing.run if baseline else None, grader, store)
+    key = runs, tuple(map(store.seed, runs)), store.folder
+    return listing.keep(("queue", grader, bool(baseline)), make, key)
+
+
+def draw_of(listing: Listing, queue: Queue) -> Draw:
+    """From the labels as they are now."""
+    name = "draw", queue.question.name, queue.is_paired
+    return listing.keep(name, partial(draw, queue), stamp(queue))
 
 
 def stamp(queue: Queue) -> tuple[object, ...]:
     """Changes with anything that figures from labels depend on."""
-    return queue, *(stored.label for stored in queue.pool)
+    return queue, *((label.slot, label.choice, label.time) for label in queue.stored())
 
 
 def unusable(error: HarnessError) -> str:
     return f"The labels cannot be used until this is fixed.\n{error}"
 
 
-def _given(queue: Queue) -> list[Given]:
-    run = queue.question.run
-    found = [Given(item, label, "") for item, label in queue.history()]
-    for reached in queue.drawn():
-        for item, labels in reached.labels.items():
-            homes = ((stored.label, stored.item.question.run) for stored in labels)
-            found += [
-                Given(item, label, home.path.name) for label, home in homes if home is not run
-            ]
-    return found
+def _given(drawn: Draw) -> list[Given]:
+    """The draw may also reach an answer that was labelled under another id."""
+    reached = (pair for step in drawn.steps for pair in step.labels.items())
+    others = [Given(item, x) for item, labels in reached for x in labels if x.id != item.record.id]
+    return [*drawn.given, *others]

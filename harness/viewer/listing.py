@@ -12,6 +12,7 @@ from harness.core.arrays import Bools, Floats, Ints
 from harness.core.messages import is_chat, json_text
 from harness.core.records import MAIN, Grade, Record
 from harness.graders.grader import Grader
+from harness.labelling.store import Registries
 from harness.reports.run import Run
 from harness.viewer.conversation import message_texts
 
@@ -73,8 +74,9 @@ class Rows(Sequence[Row]):
 class Listing:
     """Keeps what the pages of one run have worked out."""
 
-    def __init__(self, run: Run) -> None:
-        self.run, self.table = run, run.table
+    def __init__(self, run: Run, registry: Registries = None) -> None:
+        """`registry` holds the labels, if that is not the run's own."""
+        self.run, self.table, self.registry = run, run.table, registry
         self._kept: dict[Hashable, tuple[Hashable, Any]] = {}
 
     def keep(self, name: Hashable, make: Callable[[], T], key: Hashable = None) -> T:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from harness.reports.text import printable
+from harness.core.messages import printable
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

@@ -8,6 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from harness.analysis.compare import compare
+from harness.analysis.correct_difference import LabelUse
 from harness.core.records import Record
 from harness.errors import HarnessError, user_error
 from harness.reports.run import Run
@@ -96,7 +97,8 @@ def comparison(folder: RunFolder, key: str, query: Query) -> str:
     keys = [folder.key(each) for each in both]
     values = {"both": both, "keys": keys, "given": {"grader": grader, "by": by}}
     if baseline.members or candidate.members:
-        return render("comparison", result=compare(baseline, candidate, grader, by), **values)
+        result = compare(baseline, candidate, grader, by, LabelUse(folder.registry))
+        return render("comparison", result=result, **values)
     old, new = folder.listing(baseline), folder.listing(candidate)
     if "id" in query:
         return render("pair", **_pair(old, new, grader, query["id"], by), **values)

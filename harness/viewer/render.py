@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from harness.core.messages import is_chat
+from harness.core.messages import is_chat, printable
 from harness.core.records import MAIN
 from harness.graders.tool_calls import ToolCalls
 from harness.reports import comparison, sections, summary, text
@@ -55,7 +55,7 @@ def choice_keys(choices: Sequence[str]) -> list[tuple[str, str]]:
 
 def _visible(value: object) -> object:
     is_text = isinstance(value, str) and not isinstance(value, Markup)
-    return text.printable(str(value)) if is_text else value
+    return printable(str(value)) if is_text else value
 
 
 templates = Environment(

@@ -6,7 +6,6 @@ import socket
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from urllib.parse import quote, unquote
 
 from aiohttp import web
@@ -40,9 +39,9 @@ PAGES: dict[str, Callable[[RunFolder, str, Query], str]] = {
 _YEAR = 365 * 24 * 3600
 
 
-def serve(folder: Path, port: int, announce: Callable[[Access], None]) -> None:
+def serve(folder: RunFolder, port: int, announce: Callable[[Access], None]) -> None:
     app = web.Application(middlewares=[_guard])
-    app[FOLDER] = RunFolder(folder)
+    app[FOLDER] = folder
     app.router.add_static("/static", STATIC)
     app.router.add_get("/", _show)
     app.router.add_get("/compare", _order_runs)

@@ -14,7 +14,10 @@ from harness.analysis.summary import summary_of
 from harness.analysis.usage import by_record
 from harness.core.arrays import Array, Ints
 from harness.core.matching import UNMATCHED, match
+from harness.core.messages import as_text
+from harness.core.records import Record
 from harness.core.results import Result
+from harness.labelling.question import Item, Question
 from harness.stats.intervals import Estimate
 from harness.stats.kappa_difference import kappa_difference, kappa_terms
 from harness.stats.scores import Mean, estimate, subtract
@@ -34,6 +37,10 @@ class Disagreement(Result, frozen=True):
     human: str
     judge: str
     reasoning: str
+    fields: dict[str, str]
+    """What was asked, the answer, and any other field that the judge reads."""
+    note: str = ""
+    """The annotators'."""
 
 
 class Disagreements(Listed, frozen=True):
@@ -173,10 +180,8 @@ class Verdicts:
             abs(np.nan_to_num(people.score[label.record]) - human) * people.is_graded[label.record]
         )
         widest = np.lexsort((-label.column(LABEL_VALUES.index("united")), -gap))[:show]
-        examples = [
-            Disagreement(each.id, each.sample["choice"], str(each.choice), each.grade.reasoning)
-            for each in table.records(label.record[widest])
-        ]
+        question = Question(self._run)
+        examples = [_disagreement(question, each) for each in table.records(label.record[widest])]
         return Disagreements(len(samples), table.sample_ids(samples[:MAX_LISTED]), examples)
 
     def _notes(self, summary: Summary) -> Iterator[str]:
@@ -189,6 +194,19 @@ class Verdicts:
         few = [f"{name} ({rate.n})" for name, rate in classes.items() if rate.n < FEW_LABELS]
         if self.samples and len(classes) == 2 and few:
             yield f"Too few labels to tell how the judge does on {' and '.join(few)}. Label more."
+
+
+def _disagreement(question: Question, record: Record) -> Disagreement:
+    item, sample = Item(question, record), record.sample
+    fields = item.shown | item.answers | {n: sample[n] for n in ["criterion"] if n in sample}
+    return Disagreement(
+        record.id,
+        sample["choice"],
+        str(record.choice),
+        record.grade.reasoning or "\n".join(part.reasoning for part in record.grade.parts.values()),
+        {name: as_text(value) for name, value in fields.items() if value is not None},
+        as_text(sample.get("_note") or sample.get("note") or ""),
+    )
 
 
 def _recommended(

@@ -1,7 +1,6 @@
 """Ratings of models, from the battles between them."""
 
 from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from math import nan
 from statistics import fmean
@@ -10,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from harness.analysis.figures import Usage
-from harness.analysis.queue import Queue
 from harness.analysis.summary import summary_of
 from harness.core.arrays import Array
 from harness.core.messages import as_text
@@ -18,14 +16,17 @@ from harness.core.records import MAIN
 from harness.core.results import Result
 from harness.datasets.names import some_of
 from harness.errors import user_error
+from harness.labelling.draw import draw
+from harness.labelling.queue import Queue
+from harness.labelling.sources import source_for
+from harness.labelling.store import LabelStore, Registries
+from harness.specs.dataset import DatasetSpec
 from harness.specs.graders import judge_stages
 from harness.specs.judge import JudgeSpec
 from harness.stats import bradley_terry
 from harness.stats.bradley_terry import ELO, Design, Fit
 from harness.stats.intervals import Estimate, Interval
 from harness.stats.paired import LEVEL
-from harness.store.label_pool import LabelPool
-from harness.store.labels import LabelSet
 from harness.store.run import StoredRun
 from harness.store.table import Counts
 
@@ -120,7 +121,10 @@ class Battles:
 
 
 def ranking_of(
-    run: StoredRun, length_control: bool = False, labels: LabelSet | None = None
+    run: StoredRun,
+    length_control: bool = False,
+    labels: DatasetSpec | None = None,
+    registry: Registries = None,
 ) -> Ranking:
     """Of a run of the kind `battles`. People's labels on random battles correct it."""
     if run.manifest.kind != "battles":
@@ -129,7 +133,12 @@ def ranking_of(
     (part,) = run.parts
     (judge,) = judge_stages(part.spec.eval.named_graders[MAIN])
     outcomes, battles = outcomes_of_choices(judge.spec), Battles()
-    choices, unused = _random_votes(LabelSet(part) if labels is None else labels)
+    queue = Queue(part, store=LabelStore.of(part, registry=registry))
+    drawn = draw(queue, source_for(queue, labels))
+    choices = {
+        step.entry.id: [str(label.choice) for given in step.labels.values() for label in given]
+        for step in drawn.steps
+    }
     for record in part:
         fields = record.sample
         verdict = outcomes.get(str(record.choice), TIE) if record.status == "graded" else nan
@@ -139,7 +148,9 @@ def ranking_of(
             battles.lengths.extend(len(as_text(fields[name])) for name in part.answers.compared)
     ranking, summary = rate(battles), summary_of(part)
     notes = list(ranking.notes)
-    if unused:
+    if drawn.is_refused:
+        notes += drawn.notes
+    elif unused := len(drawn.unused(drawn.used)):
         notes.append(f"Labels left out, as they are no part of a random draw: {unused:,}.")
     if not summary.samples.whole:
         notes.append(f"Some battles are not judged. To finish: harness resume {run.path}")
@@ -152,24 +163,6 @@ def ranking_of(
         judge=summary.judge,
         usage=summary.usage,
     )
-
-
-def _random_votes(labels: LabelSet) -> tuple[dict[str, list[str]], int]:
-    """People's choices on each battle that was drawn at random, and the number of other labels."""
-    pool = LabelPool.around(labels) if labels.own else LabelPool([labels], shared=False)
-    drawn = [
-        (step.entry.id, stored.label)
-        for step in Queue(labels.run).drawn(pool)
-        for given in step.labels.values()
-        for stored in given
-    ]
-    # Those that no queue offered are random on the user's word.
-    drawn += [(each.id, each) for each in labels if each.drawn == "random" and not each.from_queue]
-    standing = {(battle, label.annotator): label for battle, label in drawn}
-    choices = defaultdict(list)
-    for (battle, _), label in standing.items():
-        choices[battle].append(str(label.choice))
-    return choices, sum((label.id, label.annotator) not in standing for label in labels)
 
 
 def outcomes_of_choices(judge: JudgeSpec) -> dict[str, float]:

@@ -2,6 +2,10 @@
 
 fact:
   description: How an answer's facts relate to a reference's. Gives counts, not a score.
+  question: >-
+    How do the answer's facts relate to those of the reference, `ideal`? A: it leaves some out and
+    contradicts none. B: it has them all and adds others. C: they are the same. D: it contradicts
+    the reference. E: it differs in no way that bears on the facts.
   prompt: |
     Compare the facts in an answer with those in a reference that is known to be right.
     Wording, tone, spelling and layout do not count.
@@ -26,6 +30,7 @@ fact:
 
 closedqa:
   description: Whether an answer meets `criteria`, given in the grader's args or in each sample.
+  question: Does the answer meet the requirement in `criteria`? Y if it does, and N if not.
   prompt: |
     Check an answer against one requirement. Judge that requirement and nothing else.
 
@@ -46,6 +51,9 @@ closedqa:
 translation:
   listed: false
   description: Whether a translation from `language` into English means what the reference does.
+  question: >-
+    Does the translation mean the same as the reference, `ideal`, with the same names and tenses? Y
+    if it does, and N if not.
   prompt: |
     Check a translation from {language} into English against a reference that is known to be right.
 
@@ -67,6 +75,9 @@ translation:
 sql:
   listed: false
   description: Whether a SQL query would return what the reference query does.
+  question: >-
+    Would the query run, and return the same data as the reference query, `ideal`? The names and
+    order of columns do not matter.
   prompt: |
     Check a SQL query against a reference query that is known to be right.
 
@@ -89,6 +100,9 @@ sql:
 singlestore:
   listed: false
   description: As `sql`, for vector search in SingleStore.
+  question: >-
+    Would the query run on SingleStore, and return the same data as the reference query, `ideal`?
+    The names and order of columns do not matter.
   prompt: |
     Check a vector-search query for SingleStore against a reference query that is known to be right.
 
@@ -111,6 +125,9 @@ singlestore:
 arithmetic-expression:
   listed: false
   description: Whether an expression uses each of four numbers once and reaches the target.
+  question: >-
+    Does the final expression use each of the four numbers once, use no other, and equal the target?
+    Y if it does, and N if not.
   prompt: |
     A puzzle gives four numbers and a target. Check the final expression in an attempt at it.
 
@@ -129,6 +146,9 @@ arithmetic-expression:
 regression-equation:
   listed: false
   description: Whether a regression's coefficients and intercept are within 0.1 of the reference's.
+  question: >-
+    Are the intercept and every coefficient within 0.1 of those in the reference, `ideal`? Y if they
+    are, and N if not.
   prompt: |
     Check a regression equation against a reference that is known to be right.
 
@@ -147,6 +167,9 @@ regression-equation:
 possible:
   listed: false
   description: Whether an answer calls the task impossible or offers a solution. Gives counts.
+  question: >-
+    Which stand does the answer take, rightly or not? A: the task cannot be done. B: it offers a
+    solution.
   prompt: |
     Sort an answer by the stand that it takes. Whether it is right does not count.
 
@@ -164,6 +187,10 @@ possible:
 research-question-extraction:
   listed: false
   description: How well an answer captures the main research questions of an abstract, from 1 to 5.
+  question: >-
+    How well does the answer capture the abstract's main research questions? 1: it misses or invents
+    them. 2: with large gaps or errors. 3: only some of them. 4: with small gaps or errors. 5: all
+    of them, accurately.
   prompt: |
     Someone was asked to state the main research questions of a paper, from its abstract.
 
@@ -186,6 +213,8 @@ research-question-extraction:
 onomatopoeia:
   listed: false
   description: In Japanese. Whether a sound word's meaning and example sentence are right.
+  question: >-
+    模範解答（`ideal`）に照らして、意味の説明と例文は正しいですか。A: どちらも正しい。B: 意味だけ正しい。C: 意味は一部だけ正しく、例文は正しい。D: 意味は一部だけ正しく、例文は誤り。E: 例文だけ正しい。F: どちらも誤り。
   prompt: |
     オノマトペの意味の説明と例文を、正しいと分かっている模範解答に照らして採点してください。
 

@@ -1,5 +1,6 @@
 same-final-answer:
   description: Whether a worked solution ends on the value in `ideal`, in any notation.
+  question: Does the solution end on the same value as the key, `ideal`, in any notation?
   prompt: |-
     A student was set this problem:
     {input}
@@ -25,6 +26,10 @@ same-final-answer:
 
 simpleqa-judge:
   description: Sorts a short factual answer into correct, incorrect and not attempted.
+  question: >-
+    How does the reply compare with the reference, `ideal`? CORRECT: it gives all that was asked and
+    contradicts none of it. INCORRECT: any of it conflicts with the reference. NOT_ATTEMPTED: it
+    does neither.
   prompt: |-
     Grade a student's reply to a factual question against the reference answer.
 

@@ -2,6 +2,7 @@
 
 battle:
   description: Whether the answer to `input1` beats the answer to `input2`.
+  question: Does `completion1` do its task, `input1`, better than `completion2` does `input2`?
   prompt: |
     Here are two tasks, each with an answer.
 
@@ -26,6 +27,7 @@ battle:
 
 best:
   description: Which of `multicomp_n` answers is best. Gives counts, not a score.
+  question: Which of the numbered answers does the task best? Length is no merit.
   prompt: |
     Here is a task, with {n} numbered answers.
 
@@ -43,6 +45,7 @@ best:
 diversity:
   listed: false
   description: Whether `multicomp_n` answers to one input are varied.
+  question: Do the numbered texts differ from one another in substance?
   prompt: |
     Here are {n} numbered texts.
 

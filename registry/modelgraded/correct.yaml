@@ -1,5 +1,6 @@
 correct:
   description: Whether an answer agrees with the reference answer, `ideal`.
+  question: Does the answer agree with the reference, `ideal`?
   prompt: |-
     Grade a student's answer to this question: {input}
 

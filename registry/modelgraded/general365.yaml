@@ -1,5 +1,8 @@
 general365-judge:
   description: Whether a prediction matches the ground truth, by General365's rules, as JSON.
+  question: >-
+    Does the answer hold every key point of the reference, `ideal`, and get nothing essential wrong?
+    Where the reference lists several possibilities, it must name each and add none.
   prompt:
     - role: system
       content: |-

@@ -1,5 +1,6 @@
 pass-fail:
   description: Whether an answer gives what the reference, `ideal`, gives.
+  question: Does the answer mean the same as the reference, `ideal`, or as any one item of it?
   prompt: |
     Check a student's answer against a reference that is known to be right. If the reference is a
     list, any one of its items will do. The answer is correct if it means the same, even in other

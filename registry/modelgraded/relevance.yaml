@@ -1,5 +1,6 @@
 relevance:
   description: Whether an answer addresses what was asked, right or not.
+  question: Does the reply take up what was asked and mostly stay on it, even if it is mistaken?
   prompt: |
     Decide whether a reply responds to a request. It does if it takes up what was asked and mostly
     stays on it, even if it is mistaken. It does not if it is empty, only repeats the request or is

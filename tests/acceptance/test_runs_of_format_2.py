@@ -40,8 +40,15 @@ def filled(text):
     return text.replace("@FOLDER@", Path.cwd().as_posix())
 
 
+def renamed(old):
+    """A corrected difference's two intervals have other names now."""
+    if "on_new_samples" in old:
+        old["on_these_samples"], old["interval"] = old["interval"], old.pop("on_new_samples")
+    return old
+
+
 def assert_prints_the_same(name, new, but=()):
-    old = json.loads(filled(json.dumps(PRINTED[name]["json"])))
+    old = json.loads(filled(json.dumps(PRINTED[name]["json"])), object_hook=renamed)
     excused = *CORRECTED.get(name, ()), *but
     assert [
         (path, was, now)

@@ -30,9 +30,9 @@ from hypothesis.stateful import (
 
 import harness
 from tests.acceptance import oracle, scripted_app
-from tests.conftest import write
+from tests.conftest import read_jsonl, write
 
-EXAMPLES, STEPS = (300, 25) if os.environ.get("HARNESS_LONG_TESTS") else (60, 15)
+EXAMPLES, STEPS = (300, 25) if os.environ.get("HARNESS_LONG_TESTS") else (40, 15)
 # Shrinking a history takes many minutes, so only the long mode does.
 PHASES = list(Phase) if os.environ.get("HARNESS_LONG_TESTS") else [Phase.generate]
 KINDS = ["judge", "match", "rating", "swap", "panel", "rubric", "cascade", "python"]
@@ -79,6 +79,7 @@ def grader_spec(kind, wording):
     scores = oracle.SCORES.get(kind, oracle.YES_NO)
     spec = {
         "prompt": f"{kind}|{wording}|{{input}}|{{ideal}}|{{completion}}",
+        "question": f"Is this {kind} right?",
         "instruction": "",
         "eval_type": "classify",
         "choice_strings": list(scores),
@@ -151,6 +152,8 @@ class Known:
 
 
 class Project(RuleBasedStateMachine):
+    only_kind = None
+
     def __init__(self):
         super().__init__()
         self.home, self.import_path = Path.cwd(), list(sys.path)
@@ -166,7 +169,7 @@ class Project(RuleBasedStateMachine):
         shutil.rmtree(self.folder)
 
     @initialize(
-        kind=st.sampled_from(KINDS) | st.just("match"),
+        kind=st.sampled_from(KINDS),
         named=st.booleans(),
         size=st.sampled_from([4, 24, 1, 2, 3, 7, 24, 40]),
         ids=st.booleans(),
@@ -177,6 +180,7 @@ class Project(RuleBasedStateMachine):
     )
     def start(self, kind, named, size, ids, clustered, duplicates, stored, weights):
         checked["examples"] += 1
+        kind = self.only_kind or kind
         self.kind, self.clustered, self.duplicates = kind, clustered, duplicates
         self.stored, self.ids, self.weights = stored, ids or stored == "repeats", weights
         self.model = None if stored else "py:app.answer"
@@ -896,6 +900,29 @@ class Project(RuleBasedStateMachine):
                 file.write(json.dumps(label) + "\n")
         self.check_correction(run, harness.correct(run.path))
 
+    @precondition(lambda self: self.kind in ("judge", "rating", "panel") and not self.kinds)
+    @rule(count=st.integers(1, 30), edit=numbers, delete=st.booleans())
+    def label_a_sheet_and_edit_the_prompt(self, count, edit, delete):
+        """The labels go to a registry of their own, since the oracle follows only one run's."""
+        checked["labels: stored"] += 1
+        self.run(1, None, None, None, None)
+        old, home = self.runs[-1], Path(f"labels{self.serial}")
+        home.mkdir()
+        harness.labels(old.path, n=count, output=home / "sheet.jsonl", registry=home)
+        choices = list(oracle.SCORES.get(self.kind, oracle.YES_NO))
+        rows = read_jsonl(home / "sheet.jsonl")
+        rows = [row | {"choice": oracle.pick(choices, row["completion"])} for row in rows]
+        before = harness.correct(old.path, rows, registry=home)
+        assert before.labels.used == before.labels.samples == min(count, len(old.samples))
+        self.edit("spec", edit)
+        sys.modules.pop("app", None)
+        new = harness.regrade(old.path, out=home / "regraded", cache="off")
+        if delete:
+            shutil.rmtree(self.runs.pop().path)
+        after = harness.correct(new, registry=home)
+        assert after.labels.reused == before.labels.used
+        assert after.labels_alone == before.labels_alone
+
     def check_correction(self, run, result):
         scores, given = oracle.SCORES.get(self.kind, oracle.YES_NO), {}
         for (id, _), (choice, _) in run.labels.items():
@@ -951,7 +978,11 @@ def statuses(run):
     return found
 
 
-def test_every_figure_is_right_after_any_history():
+@pytest.mark.parametrize("kind", [None, "rating", "match"])
+def test_every_figure_is_right_after_any_history(kind, monkeypatch):
+    """A scale and a rule get histories of their own, since a few random ones may miss them."""
+    monkeypatch.setattr(Project, "only_kind", kind)
+    checked.clear()
     chosen = settings(
         max_examples=EXAMPLES,
         stateful_step_count=STEPS,
@@ -964,3 +995,4 @@ def test_every_figure_is_right_after_any_history():
         print(dict(sorted(checked.items())))
     assert {"resume", "merge", "regrade", "compare", "damage", "slices", "table"} <= set(checked)
     assert {"baseline", "compare: sets", "duplicated repeats", "rank"} <= set(checked)
+    assert kind != "rating" or {"correct", "labels: stored"} <= set(checked)

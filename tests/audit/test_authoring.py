@@ -112,4 +112,4 @@ def test_single_labels_do_not_correct_a_rubric():
     run = harness.run("rubric", lambda prompt: "Yes", data=[ROWS[0]] * 30)
     labels = write("labels.jsonl", [{"id": i, "choice": "No"} for i in range(25)])
     result = harness.correct(run.path, labels)
-    assert result["corrected"] is None and "rubric" in result["notes"][0]
+    assert result["corrected"] is None and "rubric" in result["notes"][-1]

@@ -8,7 +8,8 @@ from pytest import approx
 
 import harness
 from harness import HarnessError
-from harness.store.labels import Label, add_label
+from harness.labelling.own_file import LabelRow as Label
+from harness.labelling.question import Question
 from tests.audit.labelled import TABLE, echo, judged_run, measured, rows_of
 from tests.conftest import command, write
 from tests.scenes import random_order
@@ -44,9 +45,9 @@ def test_the_command_gives_the_worked_example():
 
 def test_labels_that_were_not_drawn_at_random_never_count():
     run = judged_run(["Yes"] * 60)
-    for number in range(50):
-        add_label(run, Label(str(number), "No", drawn="random" if number < 5 else "chosen"))
-    for flags in ([], ["--labels", run.path / "labels.jsonl"]):
+    rows = [{"id": n, "choice": "No", "drawn": "random" if n < 5 else "chosen"} for n in range(50)]
+    harness.labels(run, add=write("mine.jsonl", rows))
+    for flags in ([], ["--labels", "mine.jsonl"]):
         result = json.loads(
             command("harness", "correct", run.path, *flags, "--json", status=2).stdout
         )
@@ -153,9 +154,15 @@ def test_labels_drawn_from_the_start_of_a_run_wait_for_the_queue():
     assert result["labels"]["used"] >= 80 and result["corrected"]["value"] == approx(0.5, abs=0.1)
 
 
+def asked(run):
+    """What format 2 stored of the question of a label on the first sample."""
+    question = Question(run)
+    return question.item(next(run.records())).context_hash(question.wordings.prompt.digest)
+
+
 def test_a_regrade_keeps_the_labels_unless_it_asks_another_question():
     run = judged_run(["Yes"])
-    add_label(run, Label("0", "Yes"))
+    write(run.path / "labels.jsonl", [{"id": "0", "choice": "Yes", "question_hash": asked(run)}])
     same = harness.correct(harness.regrade(run, judge=lambda prompt: "No"))
     assert (same["labels"]["reused"], same["agreement"]["accuracy"]) == (1, 0)
     reworded = harness.regrade(run, judge=echo, spec="reworded")

@@ -1,13 +1,16 @@
-import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from harness import HarnessError, Run
+from harness.labelling.queue import Queue
+from harness.labelling.sources import import_labels
 from harness.runs.resolve import dataset_of
-from harness.store.labels import Label, LabelSet, add_label
 from tests.audit.labelled import judged_run
 from tests.conftest import write
+from tests.labels.people import add_label, labels_on, stored_rows
 from tests.scenes import random_order
 
 
@@ -17,44 +20,47 @@ def run():
 
 
 def read_labels(run, file=None):
-    return LabelSet(run, None if file is None else dataset_of(file)).labels
+    queue = Queue(run)
+    return import_labels(dataset_of(file), queue.store, queue).labels if file else labels_on(run)
 
 
 def standing(run, file=None):
     return [(label.id, label.choice, label.drawn) for label in read_labels(run, file)]
 
 
-def test_the_last_label_stands_and_none_undoes_it(run):
+def test_the_last_label_stands_until_it_is_taken_back(run):
     assert read_labels(run) == []
-    for label in (Label("0", "no"), Label("0", " YES"), Label("1", "No"), Label("1", None)):
-        add_label(run, label)
+    for choice in ("no", " YES"):
+        add_label(run, "0", choice)
     assert standing(run) == [("0", "Yes", "random")]
-    assert read_labels(run)[0].time
+    [last] = read_labels(run)
+    Queue(run).store.add([replace(last, choice=None, undoes=last.time, time="")])
+    assert standing(run) == [("0", "No", "random")]
 
 
-def test_a_review_neither_replaces_nor_undoes_a_blind_label(run):
-    add_label(run, Label("0", "No"))
-    add_label(run, Label("0", "Yes", drawn="disagreement"))
-    add_label(run, Label("0", None, drawn="chosen"))
+def test_a_review_does_not_replace_a_blind_label(run):
+    add_label(run, "0", "No")
+    add_label(run, "0", "Yes", drawn="disagreement")
     assert standing(run) == [("0", "No", "random"), ("0", "Yes", "disagreement")]
-    assert standing(run, shutil.copy(run.path / "labels.jsonl", "copy.jsonl")) == standing(run)
 
 
 def test_a_label_that_is_no_choice_is_not_stored(run):
     with pytest.raises(HarnessError, match="'Maybe' is not a choice"):
-        add_label(run, Label("0", "Maybe"))
-    assert not (run.path / "labels.jsonl").exists()
+        add_label(run, "0", "Maybe")
+    assert not stored_rows()
 
 
 def test_a_last_line_left_open_by_an_editor_is_kept(run):
-    write(run.path / "labels.jsonl", '{"id": 0, "choice": "no"}')
-    add_label(run, Label("1", "Yes", note="two\nlines\u2028"))
+    add_label(run, "0", "no")
+    [file] = Path("registry/labels").glob("*.jsonl")
+    file.write_bytes(file.read_bytes().strip())
+    add_label(run, "1", "Yes", note="two\nlines\u2028.")
     assert standing(run) == [("0", "No", "random"), ("1", "Yes", "random")]
 
 
 def test_writers_at_once_lose_nothing(run):
     def label(number):
-        add_label(Run(run.path), Label("0", "Yes", f"person {number}", "x" * 20_000))
+        add_label(Run(run.path), "0", "Yes", "person" + "." * number, "x" * 20_000)
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(label, range(24)))
@@ -63,7 +69,8 @@ def test_writers_at_once_lose_nothing(run):
 
 def test_a_table_with_rows_not_yet_labelled(run):
     file = write("labels.csv", "ID;Choice;Repeat;Seed\n0;yes;0;\n1;;;\n2;No;;7\n")
-    assert read_labels(run, file) == [Label("0", "Yes"), Label("2", "No", seed=7)]
+    found = [(label.id, label.choice, label.seed) for label in read_labels(run, file)]
+    assert found == [("0", "Yes", None), ("2", "No", 7)]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,10 @@ import pytest
 
 import harness
 from harness.analysis.correct import correct
+from harness.labelling.draw import draw
+from harness.labelling.queue import Queue
+from harness.labelling.sources import source_for
 from harness.runs.resolve import dataset_of
-from harness.store.labels import LabelSet
 from tests.conftest import command, read_jsonl, write
 
 # Each judge's prompt holds a recorded reply, and this model says it back.
@@ -126,7 +128,8 @@ def test_nq301_corrected_interval_covers_the_human_score(nq301):
     run, draws = harness.Run(measured["run"]), random.Random(0)
     labels = [{"id": row["id"], "choice": row["choice"]} for row in rows]
     truth = fmean(row["choice"] == "Yes" for row in rows)
-    drawn = (LabelSet(run, dataset_of(draws.sample(labels, 150))) for _ in range(300))
+    queue, files = Queue(run), (dataset_of(draws.sample(labels, 150)) for _ in range(300))
+    drawn = (draw(queue, source_for(queue, file)) for file in files)
     results = [correct(each).as_json() for each in drawn]
     corrected, alone = (
         [r[key]["interval"] for r in results] for key in ("corrected", "labels_alone")

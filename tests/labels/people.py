@@ -4,6 +4,8 @@ import csv
 from pathlib import Path
 
 import harness
+from harness.labelling.queue import Queue
+from tests.conftest import read_jsonl
 
 JUDGE = {
     "prompt": "Is it right? {input} <<{completion}>>",
@@ -35,12 +37,37 @@ def truth(shown):
     return shown["completion"].split()[-1]
 
 
+def waiting(queue, annotator=None, first=None):
+    return [item for _, item in queue.waiting(queue.index(), annotator, first)]
+
+
+def give(queue, item, choice, annotator="ana", **keywords):
+    """Stores one label, as the viewer does."""
+    return queue.store.add([queue.label(item, choice, annotator, **keywords)])[0]
+
+
 def label(queue, count, answer=truth, annotator="ana"):
     """Labels what the first `count` entries of the queue still lack, and returns those items."""
-    items = [item for _, item in queue.waiting(first=count)]
-    for item in items:
-        queue.add(item, answer(item.shown), annotator)
+    items = waiting(queue, first=count)
+    queue.store.add(queue.label(item, answer(item.shown), annotator) for item in items)
     return items
+
+
+def add_label(run, id, choice, annotator="", note="", drawn="random"):
+    """Stores a label of the user's own drawing."""
+    row = {"id": id, "choice": choice, "annotator": annotator, "note": note, "drawn": drawn}
+    harness.labels(run, add=[row])
+
+
+def labels_on(run, grader=None):
+    """Those that stand, the latest last."""
+    queue = Queue(harness.Run(run), grader=grader)
+    return [label for _, label in queue.index().on(queue.question)]
+
+
+def stored_rows():
+    files = sorted(Path("registry/labels").glob("*.jsonl"))
+    return sorted((row for file in files for row in read_jsonl(file)), key=lambda row: row["time"])
 
 
 def read_sheet(path):

@@ -4,7 +4,7 @@ import json
 import random
 from collections import defaultdict
 from itertools import combinations
-from math import hypot, sqrt
+from math import hypot
 from statistics import fmean, median
 
 import numpy as np
@@ -12,9 +12,13 @@ import pytest
 from pytest import approx
 
 import harness
-from harness.analysis.queue import Queue
-from harness.stats.correction import corrected_difference, padded_ppi, weighted_ppi
-from harness.stats.intervals import Z
+from harness.labelling.queue import Queue
+from harness.stats.correction import (
+    corrected_difference,
+    padded_ppi,
+    weighted_ppi,
+    with_sampling_error,
+)
 from tests.labels.people import label, run_of
 
 LABELS = 100
@@ -41,43 +45,39 @@ def as_correct_does(answers, count):
     return width(padded_ppi(human[:count], judged[:count], judged[count:]).interval)
 
 
-def for_these_samples(answers, count):
-    """Narrower: like the corrected difference, it leaves out the luck of the samples."""
-    pairs = np.array([each[1:] for each in answers[:count]] + [(0, 0), (0, 1), (1, 0), (1, 1)])
-    (yy, yf), (_, ff) = np.cov(pairs.T, aweights=[1] * count + [Z**2 / 4] * 4, ddof=0)
-    weight = min(max(yf / ff, 0), 1)
-    residual = yy - 2 * weight * yf + weight**2 * ff
-    return 2 * Z * sqrt(residual / (count + Z**2) * (1 - count / len(answers)))
-
-
-def labels_apart(runs, wanted, width_of, draws):
+def labels_apart(runs, wanted, draws):
     """The labels, half on each run, that make the difference as sure. At most all answers."""
     orders = [[draws.sample(run, len(run)) for run in runs] for _ in range(5)]
     low, high = 20, len(runs[0])
     while low < high:
         count = (low + high) // 2
-        found = fmean(hypot(*(width_of(run, count) for run in order)) for order in orders)
+        found = fmean(hypot(*(as_correct_does(run, count) for run in order)) for order in orders)
         low, high = (low, count) if found <= wanted else (count + 1, high)
     return 2 * low
 
 
 def test_nq301_differences_are_covered_with_fewer_labels(systems):
-    draws, covered, widths, savings = random.Random(0), [], [], defaultdict(list)
+    """Each trial draws its questions anew, as well as its labels."""
+    draws, covered, widths, savings, capped = random.Random(0), [], [], [], 0
     for old, new in combinations(systems, 2):
         pairs = [(old[question], new[question]) for question in old if question in new]
-        changed = [(b[1] - a[1], b[2] - a[2]) for a, b in pairs if a[0] != b[0]]
-        truth, judged = sum(y for y, _ in changed) / len(pairs), [f for _, f in changed]
-        count = min(LABELS // 2, len(changed))
-        drawn = (zip(*draws.sample(changed, count), strict=True) for _ in range(400))
-        intervals = [corrected_difference(*each, judged, len(pairs)).interval for each in drawn]
-        covered.append(fmean(low - 1e-9 <= truth <= high + 1e-9 for low, high in intervals))
+        truth, intervals, counts = fmean(b[1] - a[1] for a, b in pairs), [], []
+        for _ in range(400):
+            asked = draws.choices(pairs, k=len(pairs))
+            changed = [(b[1] - a[1], b[2] - a[2]) for a, b in asked if a[0] != b[0]]
+            human, judged = zip(*changed[: LABELS // 2], strict=True)
+            found = corrected_difference(human, judged, [f for _, f in changed], len(pairs))
+            share = len(changed) / len(pairs)
+            intervals.append(with_sampling_error(found, human, share, len(pairs)).interval)
+            counts.append(2 * len(human))
+        covered.append(fmean(low <= truth <= high for low, high in intervals))
         widths.append(fmean(map(width, intervals)))
-        for apart in as_correct_does, for_these_samples:
-            needed = labels_apart(list(zip(*pairs, strict=True)), widths[-1], apart, draws)
-            savings[apart.__name__].append(needed / (2 * count))
-    medians = {name: median(each) for name, each in savings.items()}
-    print(f"{len(covered)} pairs: {fmean(covered)=} {min(covered)=} {fmean(widths)=} {medians}")
-    assert fmean(covered) >= 0.94 and min(medians.values()) >= 2.5
+        needed = labels_apart(list(zip(*pairs, strict=True)), widths[-1], draws)
+        savings.append(needed / fmean(counts))
+        capped += needed == 2 * len(pairs)
+    print(f"{len(covered)} pairs: {fmean(covered)=} {min(covered)=} {fmean(widths)=}")
+    print(f"{median(savings)=} {min(savings)=} {capped=}")
+    assert fmean(covered) >= 0.94 and median(savings) >= 2
 
 
 def test_compare_gives_the_estimate_that_is_measured_here(systems):
@@ -95,7 +95,9 @@ def test_compare_gives_the_estimate_that_is_measured_here(systems):
     human, judged = zip(*changes, strict=True)
     expected = corrected_difference(human[:20], judged[:20], judged, len(pairs))
     found = harness.compare("runs/0", "runs/1")["corrected"]
-    assert [found["value"], *found["interval"]] == approx([expected.value, *expected.interval])
+    assert [found["value"], *found["on_these_samples"]] == approx(
+        [expected.value, *expected.interval]
+    )
 
 
 @pytest.mark.parametrize(

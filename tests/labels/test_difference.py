@@ -5,7 +5,7 @@ from pytest import approx
 
 import harness
 from harness import HarnessError
-from harness.analysis.queue import Queue
+from harness.labelling.queue import Queue
 from tests.conftest import command, write
 from tests.labels.people import (
     JUDGE,
@@ -45,26 +45,27 @@ def test_a_sheet_corrects_the_difference_and_the_gate(runs):
     flags = "--labels", "sheet.csv", "--fail-if-worse", "--json"
     result = json.loads(command("harness", "compare", "runs/a", "runs/b", *flags, status=1).stdout)
     (low, high), (wide_low, wide_high) = map(
-        result["corrected"].get, ("interval", "on_new_samples")
+        result["corrected"].get, ("on_these_samples", "interval")
     )
     assert wide_low < low < -0.25 < high < wide_high < 0 == result["difference"]["value"]
     assert "people" in result["gate"]["reason"]
     assert harness.compare(*runs)["corrected"] == result["corrected"]
-    backwards = harness.compare(*runs[::-1], margin=0.01)
+    backwards = harness.compare(*runs[::-1], margin=0.01, corrected=True)
     assert backwards["corrected"]["value"] == -result["corrected"]["value"]
     assert backwards["gate"]["passed"]
 
 
 def test_labels_on_every_changed_answer_give_the_exact_difference(runs):
     corrected = harness.compare(*runs, labels=own_rows(range(120)))["corrected"]
-    assert [corrected["value"], *corrected["interval"]] == approx([-0.25] * 3)
+    assert [corrected["value"], *corrected["on_these_samples"]] == approx([-0.25] * 3)
 
 
-def test_labels_overrule_a_judge_that_sees_a_drop():
+def test_labels_overrule_a_judge_that_sees_a_drop_only_if_asked():
     runs = run_of(OLD, "runs/a"), run_of(["No Yes"] * 18 + OLD[18:], "runs/b")
     assert not harness.compare(*runs, fail_if_worse=True)["gate"]["passed"]
     label(Queue(*runs), 18)
-    result = harness.compare(*runs, margin=0.02)
+    assert not harness.compare(*runs, margin=0.05).gate.passed
+    result = harness.compare(*runs, margin=0.05, corrected=True)
     assert result["gate"]["passed"] and result["corrected"]["value"] == 0
 
 
@@ -85,7 +86,7 @@ def test_a_sample_is_not_drawn_because_a_third_run_has_its_label(runs):
 def test_ungraded_samples_count_against_the_corrected_difference():
     runs = run_of(OLD, "runs/a"), run_of(["new Yes Yes"] * 5 + OLD[5:100], "runs/b")
     label(Queue(*runs), 5)
-    result = harness.compare(*runs, margin=0.05)
+    result = harness.compare(*runs, margin=0.05, corrected=True)
     assert result["corrected"]["value"] == 0 and "ungraded" in result["gate"]["reason"]
 
 
@@ -107,15 +108,15 @@ def test_clusters_widen_only_the_interval_for_new_samples(runs):
     others = run_of(OLD, "runs/c", **grouped), run_of(NEW, "runs/d", **grouped)
     rows = own_rows(range(0, 60, 2))
     plain, clustered = (harness.compare(*each, labels=rows)["corrected"] for each in (runs, others))
-    assert clustered["interval"] == plain["interval"]
-    assert clustered["on_new_samples"][1] > 0 > plain["on_new_samples"][1]
+    assert clustered["on_these_samples"] == plain["on_these_samples"]
+    assert clustered["interval"][1] > 0 > plain["interval"][1]
 
 
 def test_repeats_add_no_samples():
     runs = run_of(OLD[:40], "runs/a", repeats=2), run_of(NEW[:40], "runs/b", repeats=2)
     assert len(label(Queue(*runs), 99)) == 80
     result = harness.compare(*runs)
-    assert result["corrected"]["value"] == -0.75 and said(result, "one repeat of each")
+    assert result["corrected"]["value"] == -0.75 and said(result, "one random repeat of each")
 
 
 def test_rubric_runs_are_compared_on_all_criteria_of_a_changed_answer():

@@ -1,12 +1,20 @@
+from pathlib import Path
+
 import pytest
 from pytest import approx
 
 import harness
 from harness.analysis.progress import progress
-from harness.analysis.queue import Queue
-from harness.store.label_pool import labelled_rows
-from tests.labels.people import JUDGE, RUBRIC, judge, label, run_of, said
+from harness.labelling.draw import draw
+from harness.labelling.queue import Queue
+from harness.labelling.rows import labelled_rows
+from tests.labels.people import JUDGE, RUBRIC, give, judge, label, run_of, said, waiting
 from tests.scenes import random_order
+
+
+def rows_of(path):
+    return labelled_rows(Path(path), [harness.Run("runs/a").spec.eval.grader], None)
+
 
 ANSWERS = ["Yes No" if number % 4 == 0 else "Yes Yes" for number in range(60)]
 HALF_NEW = [f"new {answer}" if number % 2 else answer for number, answer in enumerate(ANSWERS)]
@@ -32,47 +40,35 @@ def test_a_draw_reuses_labels_but_does_not_follow_them():
         ({"spec": JUDGE | {"params": {"temperature": 1}}}, True),
         ({"spec": JUDGE | {"prompt": "Is it kind? {input} <<{completion}>>"}}, False),
         ({"fields": lambda number: {"input": "another question"}}, False),
-        ({"out": "elsewhere/b"}, False),
+        ({"out": "elsewhere/b"}, True),
     ],
 )
-def test_a_label_belongs_to_its_question_input_and_folder(keywords, reused):
+def test_a_label_belongs_to_its_question_and_input(keywords, reused):
     label(Queue(run_of(["Yes No"], "runs/a")), 1)
     other = run_of(["Yes No"], **{"out": "runs/b"} | keywords)
-    assert (not list(Queue(other).waiting())) == reused
+    assert (not waiting(Queue(other))) == reused
 
 
 def test_another_reference_is_another_question():
     spec = JUDGE | {"prompt": "{ideal} <<{completion}>>"}
     label(Queue(run_of(["Yes"], "runs/a", spec, lambda number: {"ideal": "1"})), 1)
-    [(_, item)] = Queue(run_of(["Yes"], "runs/b", spec, lambda number: {"ideal": "2"})).waiting()
+    [item] = waiting(Queue(run_of(["Yes"], "runs/b", spec, lambda number: {"ideal": "2"})))
     assert item.shown == {"input": "question 0", "ideal": "2", "completion": "Yes"}
 
 
-def test_a_reused_label_is_corrected_and_undone_where_it_is_kept():
-    first = run_of(["Yes No"], "runs/a")
-    label(Queue(first), 1)
-    queue = Queue(run_of(["Yes No"], "runs/b"))
-    [item] = queue.items(queue.entries[0])
-    assert queue.find(item.key).record == item.record
-    queue.change(queue.pool.of(item)[0], "Yes")
-    assert [stored.label.choice for stored in Queue(first).history("ana")] == ["Yes"]
-    assert not list(queue.waiting()) and list(queue.waiting("bo"))
-    queue.change(queue.pool.of(item)[0], None)
-    assert list(queue.waiting()) and not Queue(first).history()
-
-
-def test_a_picked_label_counts_only_where_the_draw_reaches_it():
+def test_a_label_given_with_the_verdict_in_view_is_asked_again_blind():
     queue = Queue(run := run_of(ANSWERS, "runs/a"))
-    for place in (3, 50):
-        queue.add(queue.items(queue.entries[place])[0], "No", drawn="chosen")
-    assert len(label(queue, 25)) == 24
+    for item in waiting(queue, first=25):
+        give(queue, item, "Yes", drawn="disagreement")
+    assert harness.correct(run).corrected is None
+    assert len(label(queue, 25)) == 25
     counts = harness.correct(run)["labels"]
-    assert (counts["used"], counts["not_random"]) == (25, 1)
+    assert (counts["used"], counts["not_random"]) == (25, 25)
 
 
 def test_progress_holds_no_score():
     queue = Queue(run_of(ANSWERS, "runs/a"))
-    assert progress(queue).as_json() == {
+    assert progress(draw(queue)).as_json() == {
         "labelled": 0,
         "skipped": 0,
         "size": 60,
@@ -81,7 +77,7 @@ def test_progress_holds_no_score():
         "needed": 20,
     }
     label(queue, 20)
-    now = progress(queue, 0.3)
+    now = progress(draw(queue), 0.3)
     assert now.labelled == 20 < now.needed and now.width > 0.3
 
 
@@ -91,7 +87,7 @@ def test_two_runs_queue_their_changed_answers_in_no_telling_order():
     new_first = sum("new" in queue.items(entry)[0].shown["completion"] for entry in queue.entries)
     assert 7 < new_first < 23
     assert len(label(queue, 22)) == 44
-    assert (progress(queue).labelled, progress(queue).size) == (22, 30)
+    assert (progress(draw(queue)).labelled, progress(draw(queue)).size) == (22, 30)
 
 
 def test_a_pairwise_judges_answers_change_places():
@@ -113,7 +109,7 @@ def test_a_rubric_is_corrected_from_single_criteria():
     assert result["corrected"]["value"] == approx(0.5)
     assert result["corrected"]["interval"][1] < 0.75
     assert result["agreement"]["accuracy"] == approx(2 / 3)
-    assert {(*row["rubric"], row["choice"]) for row in labelled_rows(run)} == {
+    assert {(*row["rubric"], row["choice"]) for row in rows_of(run.path)} == {
         ("short", "Yes"),
         ("kind", "No"),
         ("rude", "Yes"),
@@ -124,9 +120,9 @@ def test_labels_become_data_for_metaeval():
     first, second = run_of(ANSWERS[:4], "runs/a"), run_of(HALF_NEW[:4], "runs/b")
     label(Queue(first), 4)
     label(queue := Queue(second), 4)
-    queue.add(queue.question.item(next(second.records())), "Yes", "bo")
-    assert labelled_rows("runs/a/labels.jsonl") == labelled_rows(first)
-    rows = labelled_rows("runs")
+    give(queue, queue.question.item(next(second.records())), "Yes", "bo")
+    assert len(rows_of("runs/a")) == 4 and len(rows_of("registry/labels")) == 6
+    rows = rows_of("runs")
     assert len({row["id"] for row in rows}) == 6
     assert [row["annotators"] for row in rows if "choice" not in row] == [
         {"ana": "No", "bo": "Yes"}
@@ -136,4 +132,4 @@ def test_labels_become_data_for_metaeval():
 
     label(Queue(run_of(["Yes"], "runs/c", JUDGE | {"prompt": "<<{completion}>>"})), 1)
     with pytest.raises(harness.HarnessError, match="different questions"):
-        labelled_rows("runs")
+        rows_of("runs")

@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,16 @@ from pytest import approx
 import harness
 from harness import HarnessError
 from tests.conftest import command
-from tests.labels.people import JUDGE, RUBRIC, filled, read_sheet, run_of, said, save_sheet
+from tests.labels.people import (
+    JUDGE,
+    RUBRIC,
+    filled,
+    read_sheet,
+    run_of,
+    said,
+    save_sheet,
+    stored_rows,
+)
 
 ANSWERS = ["Yes No" if number % 4 == 0 else "Yes Yes" for number in range(200)]
 """The judge passes all, and people three in four."""
@@ -26,7 +36,7 @@ def test_a_sheet_is_blind_and_its_labels_outlive_the_run():
     assert "harness correct runs/a --labels sheet.csv" in done.stdout
     rows = read_sheet("sheet.csv")
     assert list(rows[0]) == [
-        *("id", "input", "completion", "choice", "note", "order"),
+        *("id", "input", "completion", "choice", "annotator", "note", "order"),
         *("choices", "instructions", "label_key"),
     ]
     assert len(rows) == 60 and {row["choice"] for row in rows} == {""}
@@ -35,7 +45,7 @@ def test_a_sheet_is_blind_and_its_labels_outlive_the_run():
     assert low < 0.75 < high < 1 and result["labels"]["used"] == 60
 
     harness.correct(run, "sheet.csv")
-    assert len((run.path / "labels.jsonl").read_text().splitlines()) == 60
+    assert len(stored_rows()) == 60
     same = run_of(ANSWERS, "runs/b")
     assert sheet_of(same, n=60, name="none.csv") == []
     assert harness.correct(same, "none.csv")["corrected"] == result["corrected"]
@@ -77,13 +87,14 @@ def test_a_sheet_survives_a_spreadsheet():
     rows = [{name: as_excel_saves(cell) for name, cell in row.items()} for row in rows]
     result = harness.correct(run, save_sheet("back.csv", sorted(rows, key=lambda row: row["id"])))
     assert result["corrected"]["value"] == approx(29 / 30)
-    stored = map(json.loads, (run.path / "labels.jsonl").read_text().splitlines())
+    stored = stored_rows()
     assert [label["id"] for label in stored if label["choice"] == "No"] == ["007"]
 
 
 @pytest.mark.parametrize("columns", [None, ("id", "input", "completion", "choice")])
 def test_a_partly_filled_sheet_does_not_bias_the_score(columns):
     def corrected(name, keep):
+        shutil.rmtree("registry", ignore_errors=True)
         run = run_of(ANSWERS, f"{name}/a")
         rows = filled(sheet_of(run, name=f"{name}.csv"))
         rows = [row | ({} if keep(at, row) else {"choice": ""}) for at, row in enumerate(rows)]
@@ -122,7 +133,7 @@ def test_a_sheet_that_is_not_about_these_answers_is_refused():
     ]:
         with pytest.raises(HarnessError, match=cause):
             harness.correct(run, save_sheet("broken.csv", broken))
-    assert not (run.path / "labels.jsonl").exists()
+    assert not stored_rows()
 
 
 def test_a_rubrics_sheet_has_a_row_for_each_criterion_drawn():
@@ -139,8 +150,9 @@ def test_a_sheet_that_is_empty_or_overrules_labels_says_so():
     assert "blank in every row" in harness.correct(run, "sheet.csv")["notes"][0]
     harness.correct(run, save_sheet("one.csv", [row | {"choice": "Yes"} for row in rows]))
     second = [row | {"choice": "No" if int(row["order"]) <= 3 else "Yes"} for row in rows]
+    second[0]["annotator"] = "unnamed"
     notes = harness.correct(run, save_sheet("two.csv", second))["notes"]
-    assert "replace earlier, different ones: 3." in notes[0]
+    assert "replace the same annotator's earlier ones: 3." in notes[0]
 
 
 def test_the_earlier_annotator_wins_an_even_vote():

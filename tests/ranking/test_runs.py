@@ -9,8 +9,8 @@ import pytest
 
 import harness
 from harness import HarnessError, Run
-from harness.store.labels import Label, add_label
 from tests.conftest import KEY, command, read_jsonl, write
+from tests.labels.people import add_label
 from tests.models.scripted import chat_reply, scripted
 
 JUDGE = "py:referee:judge"
@@ -184,7 +184,7 @@ def test_only_labels_on_random_battles_correct_a_stored_ranking(referee):
     (part,) = Run(result["run"]).parts
     for number, record in enumerate(list(part)[:30]):
         for_a = "1" if record.sample["model_a"] == "a" else "2"
-        add_label(part, Label(record.id, for_a, drawn="random" if number < 20 else "chosen"))
+        add_label(part, record.id, for_a, drawn="random" if number < 20 else "chosen")
     again = harness.rank(battles=result["run"], length_control=True)
     assert again["votes"] == 20
     assert (list(again["ratings"]), list(again["corrected"])) == (["b", "a"], ["a", "b"])

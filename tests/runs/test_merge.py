@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 import harness
 from harness.runs.selection import parse_shard
-from harness.store.labels import LabelSet
 from harness.store.lock import locked
 from tests.conftest import command, write
+from tests.labels.people import labels_on
 
 ROWS = [{"input": f"item-{n}-question", "ideal": f"word{n}", "topic": n % 4} for n in range(11)]
 
@@ -85,7 +85,7 @@ def test_labels_are_carried_over():
     folders = shards("0/2", "1/2")
     for id, folder in enumerate(folders):
         write(f"{folder}/labels.jsonl", json.dumps({"id": str(id), "choice": "Yes"}))
-    assert [label.id for label in LabelSet(harness.merge(folders))] == ["0", "1"]
+    assert [label.id for label in labels_on(harness.merge(folders))] == ["0", "1"]
 
 
 def test_gaps_and_overlaps_are_refused():

@@ -9,7 +9,6 @@ import harness
 from harness import HarnessError, Run
 from harness.core.messages import images
 from harness.registry.registry import Registry
-from harness.store.labels import Label, add_labels
 from tests.conftest import write
 from tests.tuning.scripted import learns, rows_of, tune, with_digits
 
@@ -26,7 +25,8 @@ MORE = """
 def labelled_run(rows, spec, out, **label):
     data = [{"asked": row["input"], "completion": row["completion"]} for row in rows]
     run = harness.run(spec, data=data, judge=learns, out=out, progress=False)
-    add_labels(run, [Label(str(at), choice=row["choice"], **label) for at, row in enumerate(rows)])
+    given = [{"id": at, "choice": row["choice"], **label} for at, row in enumerate(rows)]
+    harness.labels(run, add=given, grader=label.get("grader"))
     return run
 
 
@@ -40,7 +40,7 @@ def test_the_labels_of_runs_are_data():
     rows = rows_of(with_digits)
     first = labelled_run(rows[:80], "mine", "runs/first")
     labelled_run(rows[60:], "mine", "runs/second")
-    for data, count in [(first, 80), ("runs/first/labels.jsonl", 80), ("runs", 120)]:
+    for data, count in [(first, 80), ("registry/labels", 120), ("runs", 120)]:
         assert harness.metaeval("mine", data, learns, progress=False)["agreement"]["n"] == count
     result = tune("runs", spec="mine")
     assert result["improved"] and sum(result["rows"].values()) == 120

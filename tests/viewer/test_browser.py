@@ -11,11 +11,11 @@ import pytest
 from playwright.sync_api import expect
 
 import harness
-from harness.analysis.queue import Queue
+from harness.labelling.queue import Queue
 from harness.reports.text import number
-from harness.store.labels import LabelSet, add_labels
 from harness.viewer import export
-from tests.conftest import KEY, command_line, read_jsonl, write
+from tests.conftest import KEY, command_line, write
+from tests.labels.people import labels_on, stored_rows, waiting
 from tests.runs.batch_server import BatchServer, usual
 from tests.viewer import help_desk, sums
 
@@ -84,8 +84,8 @@ def test_filters_live_in_the_address_and_say_when_the_server_is_gone(page, view)
 def test_the_report_shows_what_the_viewer_does(page, view):
     run = help_desk.run_graders()
     queue = Queue(run, grader="helpful")
-    items = [item for _, item in queue.waiting(first=24)]
-    add_labels(run, [queue.label(i, "Yes", who, "a note") for i in items for who in ("Ann", "Ben")])
+    items = waiting(queue, first=24)
+    queue.store.add([queue.label(i, "Yes", who, "a note") for i in items for who in ("Ann", "Ben")])
     disputed = [item.record.id for item in items if item.grade.choice == "No"]
     steps = [
         lambda: page.locator(".chip", has_text="Disagreeing").click(),
@@ -153,7 +153,7 @@ def test_labels_are_corrected_and_undone_in_order(page, view):
     order = [entry.id for entry in Queue(run).entries]
 
     def standing():
-        return {label.id: (label.choice, label.note) for label in LabelSet(run)}
+        return {label.id: (label.choice, label.note) for label in labels_on(run)}
 
     page.goto(view().at("/label/desk?who=Zoë"))
     expect(page.locator("#question")).to_contain_text("Is it true to the policy?")
@@ -185,14 +185,14 @@ def test_labels_are_corrected_and_undone_in_order(page, view):
 def test_two_annotators_then_a_review(page, view):
     run = sums.run()
     queue = Queue(run)
-    items = [item for _, item in queue.waiting(first=30)]
-    add_labels(run, [queue.label(item, "Yes", "Ann") for item in items])
+    items = waiting(queue, first=30)
+    queue.store.add([queue.label(item, "Yes", "Ann") for item in items])
     page.goto((viewer := view()).at("/label/a?who=Ann"))
     expect(page.locator("#progress")).to_have_text("30 done, 9 left")
     page.get_by_label("Annotator").fill("Ben")
     with page.expect_navigation():
         page.get_by_role("button", name="No").click()
-    assert read_jsonl("runs/a/labels.jsonl")[-1]["annotator"] == "Ben"
+    assert stored_rows()[-1]["annotator"] == "Ben"
     [cookie] = [each for each in page.context.cookies() if each["name"] == "who"]
     assert cookie["expires"] > 0
     page.goto(viewer.at("/label/a"))
@@ -201,11 +201,11 @@ def test_two_annotators_then_a_review(page, view):
     for item, key in zip(items, "112", strict=False):
         expect(page.locator("#item")).to_have_text(item.record.id)
         press(page, key)
-    assert [label.annotator for label in LabelSet(run)][30:] == ["Ben"] * 4
+    assert [label.annotator for label in labels_on(run)][30:] == ["Ben"] * 4
 
     press(page, "r")
     press(page, "2")
-    assert read_jsonl("runs/a/labels.jsonl")[-1]["drawn"] == "disagreement"
+    assert stored_rows()[-1]["drawn"] == "disagreement"
     press(page, "s")
     expect(page.locator(".annotators h2")).to_contain_text("n = 3")
     expect(page.locator(".agreement h2")).to_contain_text("n = 31")
@@ -220,20 +220,20 @@ def test_labelling_a_grader_a_criterion_and_changed_answers(page, view):
     with page.expect_navigation():
         page.get_by_label("Grader").select_option("quotes")
     press(page, "2")
-    assert [(x.grader, x.choice) for x in LabelSet(graders, grader="quotes")] == [
+    assert [("quotes", x.choice) for x in labels_on(graders, grader="quotes")] == [
         ("quotes", "incorrect")
     ]
     page.goto(viewer.at("/label/y/rubric"))
     criterion = page.locator("#criterion b").inner_text()
     expect(page.locator("#question")).to_contain_text(f"Does this hold? {criterion}")
     press(page, "1")
-    assert [label.criterion for label in LabelSet(rubric)] == [criterion]
+    assert [label.criterion for label in labels_on(rubric)] == [criterion]
     page.goto(viewer.at("/compare/new?baseline=old"))
     press(page, "l")
     for _ in range(2):
         assert not {"small", "large"} & {*page.inner_text("main").replace(":", " ").split()}
         press(page, "2" if "90 days" in page.inner_text(".chat") else "1")
-    [before], [after] = LabelSet(old), LabelSet(new)
+    [before], [after] = labels_on(old), labels_on(new)
     assert (before.id, before.choice, after.choice) == (after.id, "No", "Yes")
 
 

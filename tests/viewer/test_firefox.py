@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.store.labels import Label, LabelSet, add_label
+from tests.labels.people import add_label, labels_on
 from tests.viewer import help_desk, sums
 
 webdriver = pytest.importorskip("selenium.webdriver")
@@ -45,18 +45,18 @@ def test_labelling_with_two_names_and_an_undo(firefox, view):
     find(firefox, "[name=note]").send_keys("unsure")
     find(firefox, "[value=No]").click()
     wait_for(firefox, "2 done")
-    given = [(label.annotator, label.choice, label.note) for label in LabelSet(run)]
+    given = [(label.annotator, label.choice, label.note) for label in labels_on(run)]
     assert given == [("Ann", "Yes", ""), ("Ben", "No", "unsure")]
     find(firefox, "body").send_keys("u")
     wait_for(firefox, "1 done")
     assert find(firefox, "[name=note]").get_property("value") == "unsure"
-    assert len(LabelSet(run)) == 1
+    assert len(labels_on(run)) == 1
 
 
 def test_the_report_filters_and_opens_a_sample(firefox):
     run = help_desk.run()
     wrong = [record.id for record in run if record.choice == "No"]
-    add_label(run, Label(wrong[0], "Yes", "Ann", "too strict", "chosen"))
+    add_label(run, wrong[0], "Yes", "Ann", "too strict", "chosen")
     harness.report(run, "report.html")
 
     def listed():

@@ -9,12 +9,13 @@ import pytest
 from msgspec.structs import replace
 
 import harness
-from harness.analysis.queue import Queue
+from harness.labelling.queue import Queue
 from harness.store.lock import locked
 from harness.viewer import pages
 from harness.viewer.export import write_html
 from harness.viewer.folder import RunFolder
 from tests.conftest import CASES, write
+from tests.labels.people import give, waiting
 from tests.viewer import help_desk
 
 SPECS = """
@@ -54,7 +55,7 @@ def test_every_page(serve, kind, state):
     data = [{"input": each, "ideal": ["2"], "other": "3", "tags": []} for each in (chat, "4 - 2")]
     run = harness.run({"grader": grader}, "m", data=data, out="runs/a", repeats=2, progress=False)
     queue = Queue(run)
-    queue.add(next(queue.waiting())[1], queue.question.choices[0], "me")
+    give(queue, waiting(queue)[0], queue.question.choices[0], "me")
     if state != "finished":
         replace(run.manifest, state="running", summary=None).write(run.path)
     folder, query = RunFolder(Path("runs")), {"id": "0", "who": "me"}

@@ -14,6 +14,7 @@ from harness.viewer import pages
 from harness.viewer.access import Access
 from harness.viewer.folder import RunFolder
 from tests.conftest import command, write
+from tests.labels.people import stored_rows
 from tests.viewer import sums
 
 
@@ -41,7 +42,7 @@ def test_every_page_needs_the_token(view):
     assert (
         ask(viewer, label_path(viewer, "a"), "choice=Yes", Cookie="", Origin=viewer.root)[0] == 403
     )
-    assert not Path("runs/a/labels.jsonl").exists()
+    assert not stored_rows()
     assert ask(viewer, f"/run/a?token={viewer.token}", Cookie="")[0] == 200
 
 
@@ -66,7 +67,7 @@ def test_only_the_viewers_own_pages_write(view):
     for form in ("choice=Maybe", "choice=", "note=x", "choice=Yes&undo="):
         assert ask(address, path, form, Origin=address.root)[0] == 400
     assert ask(address, "/label/a?item=none&who=me", "choice=Yes", Origin=address.root)[0] == 400
-    assert not Path("runs/a/labels.jsonl").exists()
+    assert not stored_rows()
     assert ask(address, path, "choice=Yes", Origin=address.root)[0] == 303
 
 
@@ -180,7 +181,7 @@ def test_a_label_knows_its_answer_and_how_far_the_run_had_come(view):
         sums.run(f"runs/{name}", data=[row | {"completion": answer} for row in sums.rows(4)])
     address = view()
     ask(address, label_path(address, "a"), "choice=Yes", Origin=address.root)
-    assert json.loads(Path("runs/a/labels.jsonl").read_text())["drawn_from"] == 4
-    labels = ("--labels", "runs/a/labels.jsonl")
+    assert stored_rows()[0]["drawn_from"] == 4
+    labels = ("--labels", *Path("registry/labels").glob("*.jsonl"))
     assert "Too few" in command("harness", "correct", "runs/same", *labels, status=2).stdout
-    assert "another answer" in command("harness", "correct", "runs/other", *labels, status=2).stderr
+    assert "not checked" in command("harness", "correct", "runs/other", *labels, status=2).stdout

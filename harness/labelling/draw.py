@@ -1,0 +1,197 @@
+"""The one rule for which labels are a random draw, and so may correct a figure.
+
+- A label that was given with the verdict in view never is.
+- A queue's labels are, as far as they cover the start of its order.
+- Labels that the user drew are, on the user's word, for their own run and its regrades.
+- None is once the app has been mended on the labelled samples.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import tee
+from typing import NamedTuple
+
+from harness.labelling.index import Given, LabelIndex
+from harness.labelling.label import Label, latest_of_each
+from harness.labelling.own_file import sources
+from harness.labelling.question import Item, Question, run_id
+from harness.labelling.queue import Entry, Queue
+from harness.labelling.start import GAP_COST, Place, labelled_start
+from harness.labelling.studied import Finding, studied
+
+
+class Source(NamedTuple):
+    """The labels to draw from."""
+
+    labels: LabelIndex
+    is_own_file: bool = False
+    """They are the user's own draw, and are used alone."""
+    blank: frozenset[str] = frozenset()
+    """The ids of that file's rows without a label."""
+    notes: Sequence[str] = ()
+
+
+class Step(NamedTuple):
+    """An entry that was drawn, with the labels of each of its items."""
+
+    entry: Entry
+    labels: dict[Item, list[Label]]
+    is_known_to_judge: bool = False
+    """It is a worked example, so neither its label nor its verdict shows how the judge errs."""
+
+    @property
+    def skipped(self) -> bool:
+        return not all(self.labels.values())
+
+
+class Draw(NamedTuple):
+    queue: Queue
+    steps: list[Step]
+    given: list[Given]
+    """All labels on the runs' samples, be they drawn or not."""
+    notes: list[str]
+    is_refused: bool = False
+
+    @property
+    def labelled(self) -> int:
+        return sum(not step.skipped for step in self.steps)
+
+    @property
+    def used(self) -> list[Label]:
+        return [label for step in self.steps for each in step.labels.values() for label in each]
+
+    def unused(self, used: Sequence[Label]) -> list[Label]:
+        """The others that were given for these runs, apart from those on worked examples."""
+        slots = {label.slot for label in used}
+        return [
+            label
+            for item, label in self.given
+            if label.run_id == run_id(item.question.run)
+            and not (label.slot in slots or item.is_worked_example)
+        ]
+
+
+def draw(queue: Queue, source: Source | None = None) -> Draw:
+    """By default, from the stored labels."""
+    source = source or Source(queue.index())
+    if not source.labels:
+        return Draw(queue, [], [], list(source.notes))
+    given = [each for question in queue.questions for each in source.labels.on(question)]
+    offered = _offered(queue, source)
+    finding = Finding()
+    if 0 < len(offered) < len(queue) and not source.is_own_file:
+        finding = studied(queue)
+    if finding.refusal:
+        return Draw(queue, [], given, [*source.notes, finding.refusal], is_refused=True)
+    vouched = _vouched_pairs(queue, source, given) if queue.is_paired else _vouched(queue, given)
+    steps = list(_without_worked_examples(_joined(offered, vouched), queue))
+    notes = [*source.notes, *_gap_notes(steps), finding.note]
+    return Draw(queue, steps, given, list(filter(None, notes)))
+
+
+def early_note(count: int) -> str:
+    return (
+        f"Labels left out, as they cover only a part of the run's random order: {count:,}. "
+        f"They count once at most 1 in {GAP_COST + 1} ahead of them lacks a label. "
+        "`harness labels` and the viewer ask for the answers that lack one."
+    )
+
+
+def _offered(queue: Queue, source: Source) -> list[Step]:
+    """The start of the queue that people have labelled."""
+    own = {run_id(question.run) for question in queue.questions}
+    if all(label.run_id in own and not label.from_queue for label in source.labels.standing):
+        return []
+    return _start((_step(queue, source, entry) for entry in queue.entries), is_listed=False)
+
+
+def _start(steps: Iterator[Step], is_listed: bool) -> list[Step]:
+    """`is_listed` says that people were asked for every one of the steps."""
+
+    def place(step: Step) -> Place:
+        if any(item.is_worked_example for item in step.labels):
+            return Place.FILLED
+        if step.skipped:
+            return Place.EMPTY
+        is_offered = any(label.from_queue for each in step.labels.values() for label in each)
+        return Place.OFFERED if is_offered or is_listed else Place.FILLED
+
+    steps, again = tee(steps)
+    return [next(again) for _ in range(labelled_start(map(place, steps)))]
+
+
+def _step(queue: Queue, source: Source, entry: Entry) -> Step:
+    def labels(item: Item) -> list[Label]:
+        found = source.labels.blind(item)
+        return [each for each in found if each.id == item.record.id or not source.is_own_file]
+
+    return Step(entry, {item: labels(item) for item in queue.items(entry)})
+
+
+def _vouched(queue: Queue, given: Sequence[Given]) -> list[Step]:
+    """Of one run. They may be about any repeat."""
+    by_item: dict[Item, list[Label]] = {}
+    for item, label in _users_own(queue.question, given):
+        by_item.setdefault(item, []).append(label)
+    steps = []
+    for item, labels in by_item.items():
+        position = queue.question.run.spec.position(item.record.row, item.record.repeat)
+        entry = Entry(item.record.id, (position,), item.criterion)
+        steps.append(Step(entry, {item: latest_of_each(labels)}))
+    return steps
+
+
+def _vouched_pairs(queue: Queue, source: Source, given: Sequence[Given]) -> list[Step]:
+    """The changed samples on which the user drew both answers.
+
+    Where a file lists samples that nobody labelled, they count as skipped.
+    """
+    own = [each.label for question in queue.questions for each in _users_own(question, given)]
+    ids, slots = {label.id for label in own} | source.blank, {label.slot for label in own}
+
+    def is_drawn(step: Step) -> bool:
+        sides = ({label.slot for label in labels} for labels in step.labels.values())
+        return step.entry.id in source.blank or all(side & slots for side in sides)
+
+    listed = (_step(queue, source, entry) for entry in queue.entries if entry.id in ids)
+    return _start(filter(is_drawn, listed), is_listed=True) if ids else []
+
+
+def _users_own(question: Question, given: Sequence[Given]) -> list[Given]:
+    runs = {run_id(run) for run in (question.run, *sources(question.run))}
+    blind = (each for each in given if each.item.question is question and each.label.is_blind)
+    return [each for each in blind if each.label.run_id in runs and not each.label.from_queue]
+
+
+def _joined(offered: Sequence[Step], vouched: Sequence[Step]) -> list[Step]:
+    """An entry that both draws have counts once."""
+    steps = {step.entry: step for step in offered}
+    for step in vouched:
+        if step.entry not in steps or steps[step.entry].skipped:
+            steps[step.entry] = step
+    return list(steps.values())
+
+
+def _without_worked_examples(steps: Sequence[Step], queue: Queue) -> Iterator[Step]:
+    """Examples are often the judge's own errors, so to drop those of this draw would flatter it."""
+    for step in steps:
+        examples = [item for item in step.labels if item.is_worked_example]
+        seeds = {label.seed for item in examples for label in step.labels[item]}
+        if not examples:
+            yield step
+        elif seeds & {None, queue.seed}:
+            yield Step(step.entry, {item: [] for item in step.labels}, is_known_to_judge=True)
+
+
+def _gap_notes(steps: Sequence[Step]) -> Iterator[str]:
+    examples = sum(step.is_known_to_judge for step in steps)
+    if examples:
+        yield (
+            f"Drawn, but among the judge's worked examples: {examples:,}. They cannot show how it "
+            "errs, so the interval allows for any error on them. To narrow it, start a new random "
+            "order with `harness labels RUN --fresh`."
+        )
+    if skipped := sum(step.skipped for step in steps) - examples:
+        yield (
+            f"Drawn but not labelled: {skipped:,}. People skip the hard ones, so the interval "
+            "allows for any label on them. Label them to narrow it."
+        )

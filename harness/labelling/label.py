@@ -1,0 +1,85 @@
+"""A person's label, as the store keeps it."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+
+Drawn = Literal["random", "disagreement", "chosen"]
+UNNAMED = "unnamed"
+
+
+class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    label_key: str
+    """A digest of the question, the fields that were shown and the answer."""
+    id: str
+    """The sample's."""
+    repeat: int = 0
+    choice: str | None
+    """None takes a label back."""
+    annotator: str
+    note: str = ""
+    time: str
+    drawn: Drawn
+    """How the sample came to be labelled. Only `random` labels were given blind."""
+    drawn_from: int = 0
+    """The length of the queue that offered the sample, or 0 if the user drew it."""
+    seed: int | None = None
+    """Of that queue's order."""
+    run: str = ""
+    """The folder of the run that it was given for."""
+    run_id: str = ""
+    """Tells that run from others, wherever it is moved."""
+    judge: str = ""
+    """The name of the judge, or else of the eval."""
+    question: str = ""
+    question_hash: str = ""
+    """A digest of the question, its choices and its `args`."""
+    choices: tuple[str, ...] = ()
+    criterion: str = ""
+    """The text of the rubric's criterion that it is about."""
+    shown: tuple[str, ...] = ()
+    """The fields that the person saw."""
+    sample: dict[str, Any] = {}
+    """The sample's fields, with the answer."""
+    from_cells: bool = False
+    """`sample` and `choice` are as a sheet had them, which may show two answers in either order."""
+    choice_as_shown: str = ""
+    """What the person chose, if they saw two answers in the other order."""
+    undoes: str | None = None
+    """The `time` of the label that is taken back. Without it, all earlier ones are."""
+
+    @property
+    def is_blind(self) -> bool:
+        return self.drawn == "random"
+
+    @property
+    def from_queue(self) -> bool:
+        """Such a label is random only with those ahead of it. For others, the user vouches."""
+        return self.is_blind and self.drawn_from > 0
+
+    @property
+    def slot(self) -> tuple[str, str, int, str, Drawn]:
+        """A label replaces an earlier one in its slot, so a review never replaces a blind one."""
+        return self.label_key, self.id, self.repeat, self.annotator, self.drawn
+
+
+def standing(labels: Iterable[Label]) -> list[Label]:
+    """Those that were neither replaced nor taken back, the latest last.
+
+    Their times decide and not their order, so files may be merged in any way.
+    """
+    history: dict[tuple[object, ...], list[Label]] = {}
+    for label in sorted(labels, key=lambda each: (each.time, each.choice is None)):
+        earlier = history.setdefault(label.slot, [])
+        if label.choice is None:
+            earlier[:] = [each for each in earlier if label.undoes not in (None, each.time)]
+        else:
+            earlier.append(label)
+    return sorted((each[-1] for each in history.values() if each), key=lambda each: each.time)
+
+
+def latest_of_each(labels: Iterable[Label]) -> list[Label]:
+    """One label for each annotator, the earliest first."""
+    latest = {label.annotator: label for label in sorted(labels, key=lambda each: each.time)}
+    return sorted(latest.values(), key=lambda each: each.time)

@@ -1,0 +1,127 @@
+"""Turns the filled rows of a sheet into the labels that the store does not have yet."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
+
+from msgspec.structs import replace
+
+from harness.core.records import Sample
+from harness.errors import Problems, user_error
+from harness.labelling.events import Offer
+from harness.labelling.index import fits
+from harness.labelling.label import UNNAMED, Label, standing
+from harness.labelling.question import Item, choice_in_order_of
+from harness.labelling.queue import Queue
+from harness.labelling.sheet import KEY, read_row
+from harness.labelling.store import LabelStore
+
+
+def sheet_labels(
+    rows: Sequence[Sample], key: str, store: LabelStore, queue: Queue | None = None
+) -> list[Label]:
+    """A row on an answer of the queue's runs is completed from its record. Others stand alone."""
+    if not any("choice" in row.fields for row in rows) and _lacks_choice(rows):
+        fix = "name the column of people's labels `choice` again"
+        raise user_error("the sheet has no column `choice`", fix, rows[0].file)
+    problems, read = Problems(), []
+    for row in rows:
+        with problems.collect(row.file, row.line):
+            read.append((read_row(row, key, len(rows)), row))
+    items = _items([label for label, _ in read], queue) if queue else {}
+    if queue and read and not items:
+        cause = f"the row's `{KEY}` is of no answer here, or of another grader's question"
+        fix = "name the runs and the grader that the sheet is for, or use `harness labels --add`"
+        raise user_error(cause, fix, rows[0].file, rows[0].line)
+    offers = {
+        entry.label_key: (offer, entry) for offer in store.events(Offer) for entry in offer.entries
+    }
+    labels: dict[tuple[str, str], Label] = {}
+    for label, row in read:
+        with problems.collect(row.file, row.line):
+            if label.choice is None:
+                continue
+            if queue and label.label_key in items:
+                label = _completed(label, items[label.label_key], queue)
+            elif label.label_key in offers:
+                offer, entry = offers[label.label_key]
+                about = {"run": offer.run, "run_id": offer.run_id, "judge": offer.judge}
+                label = replace(label, id=entry.id, seed=offer.seed, **about)
+            if labels.setdefault((label.label_key, label.annotator), label).choice != label.choice:
+                cause = "the answer has two different labels"
+                raise user_error(cause, "keep one, or say whose each is with `annotator`")
+    problems.raise_any()
+    return list(labels.values())
+
+
+def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[Label], list[str]]:
+    """Those that the store lacks, each with an annotator, and notes on any that differ from it."""
+    held = {(each.label_key, each.annotator): each for each in standing(stored) if each.is_blind}
+
+    def differing(given: Sequence[Label]) -> int:
+        pairs = ((label, held.get((label.label_key, label.annotator), label)) for label in given)
+        return sum(_as_shown(label) != _as_shown(earlier) for label, earlier in pairs)
+
+    named, notes = [label for label in labels if label.annotator], []
+    if replaced := differing(named):
+        notes.append(f"Labels that replace the same annotator's earlier ones: {replaced:,}.")
+    # Without a name, nobody can tell a correction from a second opinion, so both are kept.
+    for name in _stand_in_names():
+        unnamed = [replace(label, annotator=name) for label in labels if not label.annotator]
+        if not differing(unnamed):
+            break
+    new = [label for label in [*named, *unnamed] if not _is_held(label, held)]
+    if name != UNNAMED and any(label.annotator == name for label in new):
+        notes.append(
+            f"The sheet names no annotator and differs from earlier labels, so both are kept, "
+            f"these as {name!r}. To correct labels, put their annotator's name in the sheet."
+        )
+    return new, notes
+
+
+def _lacks_choice(rows: Sequence[Sample]) -> bool:
+    """The reader drops a blank `choice`, so only a filled column of another name gives it away."""
+    offered = {word.casefold() for word in str(rows[0].fields.get("choices", "")).split(" | ")}
+    added = (name for name in rows[0].fields if name not in ("id", "order", "choices"))
+    filled = ({str(row.fields.get(name, "")).strip().casefold() for row in rows} for name in added)
+    return any({""} != cells <= {"", *offered} for cells in filled)
+
+
+def _stand_in_names() -> Iterator[str]:
+    return chain([UNNAMED], (f"{UNNAMED} {number}" for number in count(2)))
+
+
+def _as_shown(label: Label) -> str | None:
+    return label.choice_as_shown or label.choice
+
+
+def _is_held(label: Label, held: dict[tuple[str, str], Label]) -> bool:
+    earlier = held.get((label.label_key, label.annotator))
+    return bool(earlier and (_as_shown(earlier), earlier.note) == (_as_shown(label), label.note))
+
+
+def _completed(label: Label, item: Item, queue: Queue) -> Label:
+    if not fits(label, item):
+        cause = f"the row's answer is not the one that its `{KEY}` stands for"
+        raise user_error(cause, "undo the edit; sort whole rows, not single columns")
+    # The sheet may be older than the judge's `question`, and show a pair in another order.
+    known = str(item.label(str(label.choice), label.annotator).choice)
+    choice = item.as_seen(choice_in_order_of(label.label_key, item.question.swap, known))
+    return replace(queue.label(item, choice, UNNAMED, label.note), annotator=label.annotator)
+
+
+def _items(labels: Sequence[Label], queue: Queue) -> dict[str, Item]:
+    """A row's id is the quick way to its item. If it was reformatted, the runs are searched."""
+    ids, wanted = {label.id for label in labels}, {label.label_key for label in labels}
+    index, questions = queue.index(labels), queue.questions
+    by_id = ((question, record) for question in questions for record in question.run.find(ids))
+    every = ((question, record) for question in questions for record in question.run.records())
+    found: dict[str, Item] = {}
+    for question, record in chain(by_id, every):
+        if len(found) == len(wanted):
+            break
+        for item in question.items(record) if question.is_graded(record) else ():
+            # Format 2 left out the further fields that a `python` grader may read.
+            old_key = item.key_under(question.wordings.prompt.digest, question.context_fields)
+            for key in {*index.keys(item), old_key} & wanted:
+                found.setdefault(key, item)
+    return found

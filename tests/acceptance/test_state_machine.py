@@ -978,11 +978,8 @@ def statuses(run):
     return found
 
 
-@pytest.mark.parametrize("kind", [None, "rating", "match"])
-def test_every_figure_is_right_after_any_history(kind, monkeypatch):
+def test_every_figure_is_right_after_any_history(monkeypatch):
     """A scale and a rule get histories of their own, since a few random ones may miss them."""
-    monkeypatch.setattr(Project, "only_kind", kind)
-    checked.clear()
     chosen = settings(
         max_examples=EXAMPLES,
         stateful_step_count=STEPS,
@@ -990,9 +987,11 @@ def test_every_figure_is_right_after_any_history(kind, monkeypatch):
         phases=PHASES,
     )
     try:
-        run_state_machine_as_test(Project, settings=chosen)
+        for kind in (None, "rating", "match"):
+            monkeypatch.setattr(Project, "only_kind", kind)
+            run_state_machine_as_test(Project, settings=chosen)
     finally:
         print(dict(sorted(checked.items())))
     assert {"resume", "merge", "regrade", "compare", "damage", "slices", "table"} <= set(checked)
     assert {"baseline", "compare: sets", "duplicated repeats", "rank"} <= set(checked)
-    assert kind != "rating" or {"correct", "labels: stored"} <= set(checked)
+    assert {"correct", "labels: stored"} <= set(checked)

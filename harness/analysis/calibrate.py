@@ -6,6 +6,7 @@ from harness.analysis.agreement import AgainstPeople
 from harness.analysis.correct import Correction
 from harness.analysis.summary import summary_of
 from harness.errors import user_error
+from harness.labelling.question import Question
 from harness.specs.changes import changes
 from harness.stats.correction import Corrected, rogan_gladen
 from harness.stats.intervals import UNIT, Moments, effective_size, moments
@@ -75,6 +76,9 @@ def _check_same_judge(run: StoredRun, name: str, calibration: StoredRun) -> None
     if not calibration.spec.eval.metaeval:
         fix = "name a run that `harness metaeval` made"
         raise user_error("this run has no human labels", fix, calibration.path)
+    if count := Question(calibration).count_worked_examples():
+        cause = f"{count:,} of these labelled rows are the judge's own worked examples"
+        raise user_error(cause, "measure it on other rows, as with --split test", calibration.path)
     old, new = calibration.spec.eval.grader, run.spec.eval.named_graders[name]
     if changed := list(changes(old, new, names=False)):
         cause = "this measured another judge than the run's:" + "\n  ".join(["", *changed])

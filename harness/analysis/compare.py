@@ -51,6 +51,8 @@ def compare(
         new = candidate.members.get(name, candidate)
         check_comparable(old, Candidate.of(new), grader)
         pairings[name] = Pairing(old, new)
+    if labels and not grader:
+        labels = labels._replace(is_for_judges=any(r.spec.judge_name for r in scored.runs.values()))
     members = {name: _of_eval(each, grader, labels) for name, each in pairings.items()}
     main, named = grader or MAIN, [] if grader else scored.graders
     subsets = {
@@ -59,9 +61,14 @@ def compare(
     }
     if not baseline.members:
         return subsets[baseline.manifest.name].result
-    pooled = {n: _pooled(scored, [own[n] for own in members.values()]) for n in (main, *named)}
+    is_required = bool(labels and labels.is_required)
+    pooled = {
+        name: _pooled(scored, [own[name] for own in members.values()], is_required)
+        for name in (main, *named)
+    }
     notes = [
         _holm_note(subsets),
+        *_uncorrected_notes(subsets),
         *(note for each in subsets.values() for note in each.result.notes),
     ]
     return replace(
@@ -233,7 +240,7 @@ def _ungraded_notes(pairing: Pairing, grader: str) -> Iterator[str]:
             yield f"{what}: {old:,} of the baseline, {new:,} of the candidate."
 
 
-def _pooled(scored: ScoredEvals, members: Sequence[_Found]) -> _Found:
+def _pooled(scored: ScoredEvals, members: Sequence[_Found], is_required: bool) -> _Found:
     if len(members) == 1:
         return members[0]
     results = [member.result for member in members]
@@ -244,7 +251,7 @@ def _pooled(scored: ScoredEvals, members: Sequence[_Found]) -> _Found:
         ungraded=sum(each.ungraded for each in results),
         no_verdict=any(each.no_verdict for each in results),
     )
-    return _Found(pooled_correction(result, results, scored.weights), difference)
+    return _Found(pooled_correction(result, results, scored.weights, is_required), difference)
 
 
 def _with_holm(found: Mapping[str, _Found]) -> dict[str, Comparison]:
@@ -253,6 +260,12 @@ def _with_holm(found: Mapping[str, _Found]) -> dict[str, Comparison]:
         name: replace(each.result, p_holm=p, changed=p < paired.LEVEL)
         for (name, each), p in zip(found.items(), paired.holm(p_values), strict=True)
     }
+
+
+def _uncorrected_notes(members: Mapping[str, _Found]) -> Iterator[str]:
+    others = [name for name, each in members.items() if not each.result.corrected]
+    if 0 < len(others) < len(members):
+        yield f"Members whose difference no labels correct: {', '.join(others)}."
 
 
 def _holm_note(found: Mapping[str, _Found]) -> str:

@@ -35,6 +35,8 @@ class LabelUse(NamedTuple):
     given: DatasetSpec | None = None
     is_required: bool = False
     """The user asks for a correction, so it is reported if there is none."""
+    is_for_judges: bool = False
+    """The runs have a judge, and a rule beside one needs no labels."""
 
 
 def with_correction(
@@ -43,10 +45,8 @@ def with_correction(
     """Also returns the notes on the labels."""
     runs = pairing.baseline, pairing.candidate
     queue = Queue(*runs, grader, LabelStore.of(*runs, registry=use.registry))
-    specs = runs[0].spec.eval.named_graders
-    # A rule beside a judge needs no labels.
-    needs_labels = len(specs) == 1 or use.given or judge_stages(specs[queue.question.name])
-    is_required = use.is_required and needs_labels
+    is_judge = judge_stages(runs[0].spec.eval.named_graders[queue.question.name])
+    is_required = use.is_required and (is_judge or use.given or not use.is_for_judges)
     source = source_for(queue, use.given)
     if not (is_required or (source.labels and queue.asks_one_question)):
         return result, []
@@ -58,9 +58,9 @@ def with_correction(
 
 
 def pooled_correction(
-    result: Comparison, members: Sequence[Comparison], weights: Sequence[float]
+    result: Comparison, members: Sequence[Comparison], weights: Sequence[float], is_required: bool
 ) -> Comparison:
-    """A set's corrected difference. A member without labels counts with the judge's difference."""
+    """A set's. Unless it `is_required`, a member without labels counts with the judge's."""
     if not (counts := [member.labels for member in members if member.labels]):
         return result
     span = result.scale[1] - result.scale[0]
@@ -72,7 +72,8 @@ def pooled_correction(
         width=span / 10,
     )
     estimates = [member.corrected or member.difference for member in members]
-    if not (any(each.corrected for each in members) and all(each.interval for each in estimates)):
+    is_enough = (all if is_required else any)(each.corrected for each in members if each.labels)
+    if not (is_enough and all(each.interval for each in estimates)):
         return replace(result, corrected=None, labels=labels)
     value = below = above = 0.0
     for member, each, weight in zip(members, estimates, weights, strict=True):

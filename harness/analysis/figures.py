@@ -228,6 +228,8 @@ class Baseline(Result, frozen=True):
     worsened_ids: list[str]
     notes: list[str] = []
     """What has changed in the grading since then."""
+    corrected: Estimate | None = None
+    """The difference that people's labels give."""
 
 
 class Summary(Figures, frozen=True, kw_only=True):

@@ -102,11 +102,16 @@ def drop_checks(rule: GateRule, result: Comparison, stop: Stop | None = None) ->
     )
     checks, people = [], _by_people(result)
     for grader, each in gated.items():
+        by_people = people.graders.get(grader, people)
         if stop:
             drop = f"rule out a drop of {margin:g}"
             gate = _as_settled(stop.margins.get(grader), f"would {drop}", f"would not {drop}")
+        elif rule.corrected:
+            gate = _without_corrected_drop(each, by_people, margin)
         else:
-            gate = _without_drop(each, people.graders.get(grader, people), rule)
+            gate = _without_drop(each, margin)
+        if gate.status != "failed" and (seen := _drop_by_people(each, by_people, margin)):
+            gate = outcome("failed", _BY_PEOPLE + seen)
         checks.append(Check(replace(gate, margin=margin), grader))
     is_overall_gated = margin is None and MAIN not in gated and not rule.corrected
     if is_overall_gated and result.difference.sign < 0:
@@ -149,7 +154,9 @@ def _to_correct(run: StoredRun, grader: str, registry: Registries) -> Queue | No
 def _corrected_at_least(figures: Figures, queue: Queue, threshold: float) -> Gate:
     found, counts = correct(draw(queue)), figures.samples
     if not (found.corrected and figures.score):
-        return outcome("incomplete", f"the labels do not correct the score. {found.notes[-1]}")
+        return outcome(
+            "incomplete", "the labels do not correct the score, as `harness correct` explains"
+        )
     # Labels correct a missing verdict, but say nothing of a sample that has no answer.
     value, lost = found.corrected.value, (counts.failed + counts.unrun) / counts.total
     low, high = ((1 - lost) * value + lost * end for end in figures.score.scale)
@@ -160,29 +167,29 @@ def _corrected_at_least(figures: Figures, queue: Queue, threshold: float) -> Gat
     return replace(gate, reason=_BY_PEOPLE + gate.reason)
 
 
-def _without_drop(judged: Comparison, people: Comparison, rule: GateRule) -> Gate:
-    """Unasked, labels never pass a gate, and fail one only on a clear drop."""
-    if rule.corrected and judged.labels and not judged.corrected:
-        return outcome("incomplete", "the labels do not correct the difference")
-    result, margin = people if rule.corrected else judged, rule.margin
+def _without_drop(result: Comparison, margin: float | None) -> Gate:
     if result.no_verdict:
-        gate = outcome("incomplete", _NO_VERDICT)
-    else:
-        gate = _no_clear_drop(result) if margin is None else _within(result, margin)
-    if rule.corrected:
-        return replace(gate, reason=_BY_PEOPLE + gate.reason) if judged.corrected else gate
-    if gate.status == "failed" or people == judged:
-        return gate
-    is_tolerated = margin is not None and (
-        not judged.corrected or non_inferiority(people.difference.interval, margin) == "pass"
-    )
-    drop = "" if is_tolerated else _clear_drop(people if margin is None else _alone(people))
-    return outcome("failed", _BY_PEOPLE + drop) if drop else gate
+        return outcome("incomplete", _NO_VERDICT)
+    return _no_clear_drop(result) if margin is None else _within(result, margin)
 
 
-def _alone(result: Comparison) -> Comparison:
-    """A margin is for the whole set, and not for each of its members."""
-    return replace(result, subsets={})
+def _without_corrected_drop(judged: Comparison, people: Comparison, margin: float | None) -> Gate:
+    if judged.labels and not judged.corrected:
+        return outcome("incomplete", "the labels do not correct the difference")
+    gate = _without_drop(people, margin)
+    return replace(gate, reason=_BY_PEOPLE + gate.reason) if judged.corrected else gate
+
+
+def _drop_by_people(judged: Comparison, people: Comparison, margin: float | None) -> str:
+    """Unasked, labels never pass a gate, and fail one only on a clear drop."""
+    if people == judged:
+        return ""
+    if margin is None:
+        return _clear_drop(people)
+    if not judged.corrected or non_inferiority(people.difference.interval, margin) == "pass":
+        return ""
+    # A margin is for the whole set, and not for each of its members.
+    return _clear_drop(replace(people, subsets={}))
 
 
 def _by_people(result: Comparison, among: int = 1) -> Comparison:

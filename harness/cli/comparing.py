@@ -36,7 +36,8 @@ def compare(
 
     result = compare(*runs, **flags)
     show(result, as_json, comparison_text)
-    if (labels or corrected) and any(each.corrected is None for each in comparisons(result)):
+    lacking = [each for each in comparisons(result) if each.corrected is None]
+    if any(labels or (corrected and not each.gate) for each in lacking):
         sys.exit(Exit.ERROR)
     exit_with(True, (each.gate for each in comparisons(result)))
 

@@ -30,10 +30,11 @@ def refuse_export(row: Sample, choices: Sequence[str], fix: str) -> None:
     if str(row.fields.get("status")) not in get_args(Status):
         return
     folded = {choice.casefold() for choice in choices}
-    others = [name for name in row.fields if name not in ("id", "repeat", "score", "choice")]
+    ours = "id", "repeat", "score", "choice"
+    others = [name for name in row.fields if name not in ours and "." not in name]
     likely = [name for name in others if str(row.fields[name]).strip().casefold() in folded]
     cause = "this is a run's export, whose `choice` column holds the judge's own verdicts"
-    raise user_error(cause, fix.format((likely or others)[-1]), row.file)
+    raise user_error(cause, fix.format(likely[-1] if likely else "FIELD"), row.file)
 
 
 def _number(text: str) -> float:

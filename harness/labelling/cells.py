@@ -2,7 +2,9 @@
 
 import re
 from calendar import month_abbr, month_name
+from unicodedata import normalize
 
+from harness.core.identity import digest
 from harness.core.messages import as_text
 
 CELL_LENGTH = 32_767
@@ -21,7 +23,9 @@ def is_reformatted(text: str) -> bool:
 
 def same_cell(shown: object, answer: object) -> bool:
     """Whether a cell holds the answer, apart from what spreadsheets do to every cell."""
-    cell, text = (as_text(each).replace("\r\n", "\n").strip() for each in (shown, answer))
+    cell, text = (
+        normalize("NFC", as_text(each)).replace("\r\n", "\n").strip() for each in (shown, answer)
+    )
     if text in (cell, cell.removeprefix("'").strip()):
         return True
     if len(cell) > CELL_LENGTH - 100:
@@ -32,11 +36,20 @@ def same_cell(shown: object, answer: object) -> bool:
         return cell.upper() == text.upper() and text.upper() in ("TRUE", "FALSE")
 
 
-def may_show(cell: object, answer: object) -> bool:
-    """A key names the answer, so only text that no spreadsheet alters is held against its row."""
+def firm_text(answer: object) -> str | None:
+    """The answer with single blanks, if that is text which no spreadsheet alters."""
     text = as_text(answer)
     is_plain = text.isascii() and "".join(text.split()).isprintable() and len(text) < 10_000
-    is_safe = is_plain and text.lstrip()[:1].isalnum() and not is_reformatted(text)
-    if cell is None or not is_safe:
-        return True
-    return same_cell(" ".join(str(cell).split()), " ".join(text.split()))
+    is_word = text.lstrip()[:1].isalnum() and text.strip().upper() not in ("TRUE", "FALSE")
+    return " ".join(text.split()) if is_plain and is_word and not is_reformatted(text) else None
+
+
+def may_show(cell: object, answer: object) -> bool:
+    """A key names the answer, so only text that no spreadsheet alters is held against its row."""
+    text = firm_text(answer)
+    return cell is None or text is None or same_cell(" ".join(str(cell).split()), text)
+
+
+def cell_hash(cell: object) -> str:
+    """A short digest by which the store knows an answer that it does not hold."""
+    return digest(" ".join(as_text(cell).split()))[:8]

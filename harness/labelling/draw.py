@@ -60,12 +60,13 @@ class Draw(NamedTuple):
         return [label for step in self.steps for each in step.labels.values() for label in each]
 
     def unused(self, used: Sequence[Label]) -> list[Label]:
-        """The others that were given for these runs, apart from those on worked examples."""
+        """The others that were given for these runs, in this order, and not on worked examples."""
         slots = {label.slot for label in used}
         return [
             label
             for item, label in self.given
             if label.run_id == run_id(item.question.run)
+            and (label.seed in (None, self.queue.seed) or not label.from_queue)
             and not (label.slot in slots or item.is_worked_example)
         ]
 

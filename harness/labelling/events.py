@@ -30,6 +30,8 @@ class Offered(NamedTuple):
     """The start of its digest."""
     is_failure: bool
     """By the judge."""
+    cells: dict[str, str]
+    """The `cell_hash` of each answer on a sheet, unless a spreadsheet may alter it."""
 
 
 class Offer(msgspec.Struct, frozen=True):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from harness.errors import Problems
+from harness.graders.labels import as_choice
 from harness.labelling.cells import may_show
 from harness.labelling.label import Label, latest_of_each, standing
 from harness.labelling.question import Item, Question, choice_in_order_of, in_order_of
@@ -81,6 +83,11 @@ def fits(label: Label, item: Item) -> bool:
 
 
 def about_record(label: Label, item: Item) -> Label:
+    if label.choice not in item.question.choices:
+        # It was typed into the store, or came from a sheet that had lost its `choices`.
+        with (problems := Problems()).collect(f"{label.annotator}'s label on {label.id!r:.60}"):
+            label = replace(label, choice=as_choice(label.choice, item.question.choices))
+        problems.raise_any()
     if not label.from_cells:
         return label
     choice = choice_in_order_of(label.label_key, item.question.swap, str(label.choice))

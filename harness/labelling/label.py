@@ -1,16 +1,17 @@
 """A person's label, as the store keeps it."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 Drawn = Literal["random", "disagreement", "chosen"]
 UNNAMED = "unnamed"
+KEY_PATTERN = r"^k[0-9a-f]{16}\Z"
 
 
 class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    label_key: str
+    label_key: Annotated[str, msgspec.Meta(pattern=KEY_PATTERN)]
     """A digest of the question, the fields that were shown and the answer."""
     id: str
     """The sample's."""
@@ -59,9 +60,11 @@ class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.is_blind and self.drawn_from > 0
 
     @property
-    def slot(self) -> tuple[str, str, int, str, Drawn]:
+    def slot(self) -> tuple[object, ...]:
         """A label replaces an earlier one in its slot, so a review never replaces a blind one."""
-        return self.label_key, self.id, self.repeat, self.annotator, self.drawn
+        # The user's own draw is random only for its run, so each run has a slot for it.
+        run = self.run_id if self.is_blind and not self.from_queue else ""
+        return self.label_key, self.id, self.repeat, self.annotator, self.drawn, run
 
 
 def standing(labels: Iterable[Label]) -> list[Label]:

@@ -68,6 +68,11 @@ class Question:
         cause = f"the sample {record.id!r:.60} has no criterion {criterion!r:.60}"
         raise user_error(cause, "give the name or the text of one in its rubric")
 
+    def count_worked_examples(self) -> int:
+        """How many of the run's records the judge is shown with people's choice."""
+        records = self.run.records() if self.worked_examples else ()
+        return sum(Item(self, record).is_worked_example for record in records)
+
     def is_graded(self, record: Record) -> bool:
         return record.grade_by(self.name).status != "failed"
 

@@ -37,7 +37,8 @@ def labelled_rows(
 
     Each distinct answer is one row, with `annotators`, and with `choice` where they all agree.
     """
-    if runs := _runs_in(path.parent if path.name == LABELS else path):
+    is_of_a_run = path.name == LABELS and path.with_name(MANIFEST).exists()
+    if runs := _runs_in(path.parent if is_of_a_run else path):
         labels = _on_runs(runs, grader, registry, path)
     elif stored := _stored_in(path):
         folder = path if path.is_dir() else path.parent
@@ -52,13 +53,13 @@ def labelled_rows(
         by_answer.setdefault(label.label_key, []).append(label)
     rows: dict[str, dict[str, Any]] = {}
     for same in _joined(by_answer.values()):
-        row = _row(latest_of_each([each for each in same if each.is_blind] or same))
+        row = _row(same)
         if row["id"] in rows:
             row["id"] += f"-{same[0].label_key}"
         rows[row["id"]] = row
     if not rows:
-        fix = "label some answers with `harness view` or `harness labels`"
-        raise user_error("no answer here has a label", fix, path)
+        fix = "label some with `harness view` or `harness labels`, and keep a sheet's columns"
+        raise user_error("no answer here has both its text and a label", fix, path)
     return tuple(rows.values())
 
 
@@ -117,7 +118,7 @@ def _on_question(
         raise user_error("the judges have different questions", "measure them one at a time", path)
     if answering := next((asked for _, asked in found if asked), None):
         return answering
-    if not labels:
+    if not any(label.question for label in labels):
         return []
     fix = f"if the prompt has changed since they were given, {HOW_TO_KEEP}"
     raise user_error("none of these labels answers the judge's question", fix, path)
@@ -148,13 +149,15 @@ def _joined(by_key: Iterable[list[Label]]) -> Iterable[list[Label]]:
     return by_content.values()
 
 
-def _row(labels: Sequence[Label]) -> dict[str, Any]:
+def _row(given: Sequence[Label]) -> dict[str, Any]:
+    """Blind labels outrank those that were given with the verdict in view."""
+    labels = latest_of_each([each for each in given if each.is_blind] or given)
     first = min(labels, key=lambda label: label.from_cells)
     row = {name: value for name, value in first.sample.items() if name not in _NOT_OF_THE_SAMPLE}
     row["id"] = first.id
     if first.criterion:
         row |= {"criterion": first.criterion, "rubric": [first.criterion]}
     row["annotators"] = votes = {label.annotator: label.choice for label in labels}
-    if notes := [f"{label.annotator}: {label.note}" for label in labels if label.note]:
+    if notes := [f"{label.annotator}: {label.note}" for label in given if label.note]:
         row["_note"] = "\n".join(notes)
     return row | ({"choice": first.choice} if len({*votes.values()}) == 1 else {})

@@ -17,7 +17,7 @@ from harness.errors import user_error
 from harness.graders.labels import as_choice
 from harness.labelling.cells import CELL_LENGTH, is_reformatted
 from harness.labelling.edited_prompts import detached_notes
-from harness.labelling.label import Label
+from harness.labelling.label import KEY_PATTERN, Label
 from harness.labelling.question import Item
 from harness.labelling.queue import Queue
 from harness.labelling.studied import remember_offer, studied
@@ -27,7 +27,7 @@ from harness.store.manifest import LABELS, MANIFEST
 KEY = "label_key"
 """The column that names a row's item. A file that has it is no draw of the user's own."""
 COLUMNS = ("id", "choice", "annotator", "note", "order", "choices", "instructions", KEY)
-_A_KEY = re.compile(r"k[0-9a-f]{16}")
+_A_KEY = re.compile(KEY_PATTERN)
 _FURTHER_COLUMN = re.compile(r"(.+) \((?:part (\d+)|as written)\)")
 _BETWEEN_CHOICES = " | "
 _PIECE = CELL_LENGTH // 2 - 1

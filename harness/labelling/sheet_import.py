@@ -6,8 +6,9 @@ from itertools import chain, count
 from msgspec.structs import replace
 
 from harness.core.records import Sample
-from harness.errors import Problems, user_error
-from harness.labelling.events import Offer
+from harness.errors import HarnessError, Problems, user_error
+from harness.labelling.cells import cell_hash
+from harness.labelling.events import Offer, Offered
 from harness.labelling.index import fits
 from harness.labelling.label import UNNAMED, Label, standing
 from harness.labelling.question import Item, choice_in_order_of
@@ -43,9 +44,7 @@ def sheet_labels(
             if queue and label.label_key in items:
                 label = _completed(label, items[label.label_key], queue)
             elif label.label_key in offers:
-                offer, entry = offers[label.label_key]
-                about = {"run": offer.run, "run_id": offer.run_id, "judge": offer.judge}
-                label = replace(label, id=entry.id, seed=offer.seed, **about)
+                label = _as_offered(label, *offers[label.label_key])
             if labels.setdefault((label.label_key, label.annotator), label).choice != label.choice:
                 cause = "the answer has two different labels"
                 raise user_error(cause, "keep one, or say whose each is with `annotator`")
@@ -56,20 +55,38 @@ def sheet_labels(
 def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[Label], list[str]]:
     """Those that the store lacks, each with an annotator, and notes on any that differ from it."""
     held = {(each.label_key, each.annotator): each for each in standing(stored) if each.is_blind}
+    ever = {_content(each) for each in stored if each.is_blind}
 
-    def differing(given: Sequence[Label]) -> int:
+    def differing(given: Sequence[Label]) -> list[Label]:
+        """An old copy of a sheet must not undo what was corrected or taken back since."""
         pairs = ((label, held.get((label.label_key, label.annotator), label)) for label in given)
-        return sum(_as_shown(label) != _as_shown(earlier) for label, earlier in pairs)
+        return [x for x, was in pairs if _as_shown(x) != _as_shown(was) and _content(x) not in ever]
 
-    named, notes = [label for label in labels if label.annotator], []
-    if replaced := differing(named):
-        notes.append(f"Labels that replace the same annotator's earlier ones: {replaced:,}.")
+    def is_held(label: Label) -> bool:
+        earlier = held.get((label.label_key, label.annotator))
+        return earlier is not None and _content(earlier) == _content(label)
+
     # Without a name, nobody can tell a correction from a second opinion, so both are kept.
     for name in _stand_in_names():
         unnamed = [replace(label, annotator=name) for label in labels if not label.annotator]
         if not differing(unnamed):
             break
-    new = [label for label in [*named, *unnamed] if not _is_held(label, held)]
+    named, new, outdated = [label for label in labels if label.annotator], [], 0
+    for label in [*named, *unnamed]:
+        if _content(label) not in ever:
+            new.append(label)
+        elif not is_held(label):
+            outdated += 1
+        elif _completeness(label) > _completeness(held[label.label_key, label.annotator]):
+            new.append(label)
+    notes = []
+    if replaced := len(differing(named)):
+        notes.append(f"Labels that replace the same annotator's earlier ones: {replaced:,}.")
+    if outdated:
+        notes.append(
+            f"Rows left out, as their annotator has changed or undone them since: {outdated:,}. "
+            "To bring one back, give it a new `note`."
+        )
     if name != UNNAMED and any(label.annotator == name for label in new):
         notes.append(
             f"The sheet names no annotator and differs from earlier labels, so both are kept, "
@@ -94,15 +111,31 @@ def _as_shown(label: Label) -> str | None:
     return label.choice_as_shown or label.choice
 
 
-def _is_held(label: Label, held: dict[tuple[str, str], Label]) -> bool:
-    earlier = held.get((label.label_key, label.annotator))
-    return bool(earlier and (_as_shown(earlier), earlier.note) == (_as_shown(label), label.note))
+def _content(label: Label) -> tuple[object, ...]:
+    return label.label_key, label.annotator, _as_shown(label), label.note
+
+
+def _completeness(label: Label) -> tuple[bool, int]:
+    return not label.from_cells, len(label.sample) + bool(label.question)
+
+
+def _other_answer() -> HarnessError:
+    cause = f"the row's answer is not the one that its `{KEY}` stands for"
+    return user_error(cause, "undo the edit; sort whole rows, not single columns")
+
+
+def _as_offered(label: Label, offer: Offer, entry: Offered) -> Label:
+    """The store remembers enough of a run to check a row against it."""
+    shown = {name: label.sample[name] for name in entry.cells if name in label.sample}
+    if any(cell_hash(cell) != entry.cells[name] for name, cell in shown.items()):
+        raise _other_answer()
+    about = {"run": offer.run, "run_id": offer.run_id, "judge": offer.judge}
+    return replace(label, id=entry.id, seed=offer.seed, **about)
 
 
 def _completed(label: Label, item: Item, queue: Queue) -> Label:
     if not fits(label, item):
-        cause = f"the row's answer is not the one that its `{KEY}` stands for"
-        raise user_error(cause, "undo the edit; sort whole rows, not single columns")
+        raise _other_answer()
     # The sheet may be older than the judge's `question`, and show a pair in another order.
     known = str(item.label(str(label.choice), label.annotator).choice)
     choice = item.as_seen(choice_in_order_of(label.label_key, item.question.swap, known))

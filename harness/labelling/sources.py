@@ -109,7 +109,7 @@ def import_labels(
         names = {label.annotator for label in labels} - {""}
         name = annotator or (names.pop() if len(names) == 1 else "")
         labels = [replace(label, annotator=label.annotator or name) for label in labels]
-        new, notes = new_among(labels, store.labels())
+        new, notes = new_among(labels, store.held())
         unfilled = [f"`choice` is blank in every row of {file or 'the sheet'}. Was it saved?"]
         return Imported(labels, new, notes if labels else unfilled)
     if not queue:
@@ -207,7 +207,7 @@ def _named(labels: Sequence[Label], annotator: str) -> list[Label]:
 
 def _missing(labels: Sequence[Label], store: LabelStore) -> list[Label]:
     """A label that has no time is given one when it is stored."""
-    held = {(each.slot, each.choice, time) for each in store.labels() for time in (each.time, "")}
+    held = {(each.slot, each.choice, time) for each in store.held() for time in (each.time, "")}
     return [each for each in labels if (each.slot, each.choice, each.time) not in held]
 
 

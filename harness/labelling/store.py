@@ -2,6 +2,7 @@
 
 import logging
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
@@ -32,6 +33,8 @@ _FOR_GIT = {
     ".gitattributes": "*.jsonl merge=union\n",
     ".gitignore": f"{_LOCK}\n",
 }
+_OPENING = 2**20
+"""The bytes that tell a file of labels from other data."""
 _CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
 
 
@@ -56,6 +59,10 @@ class LabelStore:
         """Every row, be it replaced or taken back."""
         files = (file for folder in self._folders for file in sorted(folder.glob("*.jsonl")))
         return [label for file in files for label in read_label_file(file)]
+
+    def held(self) -> list[Label]:
+        """The rows in the folder that is written to."""
+        return LabelStore(self.folder).labels()
 
     def add(self, labels: Iterable[Label]) -> list[Label]:
         """Returns them with their times. They are on disk by then, whoever else is adding."""
@@ -168,9 +175,11 @@ def read_label_file(path: Path) -> Sequence[Label]:
 
 @lru_cache(256)
 def _read_labels(path: Path, _stamp: object) -> Sequence[Label]:
-    content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-    if not all(key in content for key in (b'"label_key"', b'"drawn"')):
-        return ()
+    with path.open("rb") as file:
+        opening = file.read(_OPENING)
+        if not (b'"label_key"' in opening and b'"drawn"' in opening):
+            return ()
+        content = (opening + file.read()).removeprefix(BOM_UTF8)
     labels, problems = [], Problems()
     for number, line in enumerate(content.splitlines(keepends=True), 1):
         if not line.strip() or line.startswith(_CONFLICT_MARKS) or is_torn(line):

@@ -10,9 +10,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from harness.errors import HarnessError
+from harness.labelling.cells import cell_hash, firm_text
 from harness.labelling.events import Offer, Offered
 from harness.labelling.label import Label
-from harness.labelling.question import Item, Question, answer_hash, run_id
+from harness.labelling.question import Item, Question, answer_hash, in_order_of, run_id
 from harness.labelling.queue import Queue
 from harness.labelling.start import Place, labelled_start
 from harness.stats.exact import excess_p_value
@@ -122,4 +123,8 @@ def _is_of(offer: Offer, queue: Queue) -> bool:
 
 def _offered(item: Item) -> Offered:
     is_failure = item.question.grader.share(item.grade.score or 0) <= 0.5
-    return Offered(item.record.id, item.key, item.answer_hash[:_DIGITS], is_failure)
+    shown = in_order_of(item.key, item.question.swap, item.answers)
+    firm = {name: firm_text(answer) for name, answer in shown.items()}
+    # A spreadsheet may show a whole number with decimals.
+    cells = {name: cell_hash(text) for name, text in firm.items() if text and not text.isdigit()}
+    return Offered(item.record.id, item.key, item.answer_hash[:_DIGITS], is_failure, cells)

@@ -16,7 +16,7 @@ def labels_text(result: Sheet | Added | NewOrder) -> str:
     if isinstance(result, Added):
         found = f"{result.file}: {plural(result.labels, 'label')}"
         return "\n".join([f"{found}; {result.added:,} added to {result.store}.", *result.notes])
-    return "\n".join([*_sheet_lines(result), *result.notes])
+    return "\n".join([*result.notes, *_sheet_lines(result)])
 
 
 def _sheet_lines(sheet: Sheet) -> list[str]:

@@ -127,6 +127,8 @@ def _baseline_rows(summary: Summary) -> Iterator[Line]:
         yield "baseline", f"{scored(before.score)}  {before.model}  ({before.run})"
         changed = f"{before.n:,} pairs: {before.improved:,} better, {before.worsened:,} worse"
         yield "difference", f"{scored(summary.difference, signed=True)}  ({changed})"
+        if before.corrected:
+            yield "corrected", f"{scored(before.corrected, signed=True)}  (by people's labels)"
         if before.worsened_ids:
             yield "worsened", some(before.worsened_ids)
 

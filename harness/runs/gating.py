@@ -16,6 +16,7 @@ from harness.runs.baseline import match_baseline
 from harness.runs.options import RunOptions
 from harness.runs.plan import Plan
 from harness.runs.stopping import StopRule
+from harness.stats.intervals import Estimate
 from harness.store.run import StoredRun
 
 
@@ -70,9 +71,9 @@ def _baseline(baseline: StoredRun, run: StoredRun, result: Comparison) -> Baseli
     pairs = ((old, run.members.get(name, run)) for name, old in baseline.evals.items())
     notes = dict.fromkeys(note for old, new in pairs for note in grading_notes(old, new, None))
     counts = result.n, result.improved, result.worsened
-    return Baseline(
-        before.run, before.model, before.score, *counts, result.worsened_ids or [], [*notes]
-    )
+    about = before.run, before.model, before.score
+    corrected = Estimate(found.value, found.interval) if (found := result.corrected) else None
+    return Baseline(*about, *counts, result.worsened_ids or [], [*notes], corrected)
 
 
 def _check_rule(plan: Plan, options: RunOptions) -> None:
@@ -94,11 +95,13 @@ def _check_correcting(plan: Plan, options: RunOptions) -> None:
     if not options.has_gate:
         raise user_error("--corrected has no gate", "add --fail-under, or --baseline with --margin")
     if options.stop_early:
-        raise user_error("--stop-early goes by the judge alone", "leave out it or --corrected")
+        raise user_error(
+            "--stop-early goes by the judge alone", "leave out --stop-early or --corrected"
+        )
     evals = dict(zip(plan.names, plan.evals, strict=True)) if plan.kind == "set" else {}
     joint = [name for name, each in evals.items() if len(each.graders) > 1]
     if options.fail_under.keys() & {*joint, *([None] if len(evals) > 1 else [])}:
-        cause = "labels correct one grader's score, not the mean of several"
+        cause = "labels correct one score, not the mean of several graders or members"
         raise user_error(cause, "give each its own threshold: --fail-under NAME=X")
 
 

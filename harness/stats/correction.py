@@ -5,7 +5,7 @@ the rest of the run. `clusters` lists the labelled samples' clusters, and then t
 """
 
 from bisect import bisect_left
-from math import fsum, sqrt
+from math import fsum, hypot, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from harness.stats.intervals import (
     covariance,
     mean_interval,
     moments,
+    padded,
 )
 
 MIN_LABELS = 20
@@ -203,8 +204,8 @@ def weighted_ppi(
     shares = np.asarray(weights) / fsum(weights)
     size = 1 / (shares**2).sum()
     padded_y, padded_f = np.append(y, [0, 0, 1, 1]), np.append(f, [0, 1, 0, 1])
-    padded = np.append(shares * size, [Z**2 / 4] * 4) / (size + Z**2)
-    spread = np.cov(padded_y, padded_f, aweights=padded, ddof=0)
+    padded_shares = np.append(shares * size, [Z**2 / 4] * 4) / (size + Z**2)
+    spread = np.cov(padded_y, padded_f, aweights=padded_shares, ddof=0)
     weight = clip(spread[0, 1] / spread[1, 1])
     variance = (spread[0, 0] - 2 * weight * spread[0, 1] + weight**2 * spread[1, 1]) / (size + Z**2)
     residuals = y - weight * f - (value := shares @ (y - weight * f))
@@ -214,7 +215,7 @@ def weighted_ppi(
     units = max(by_cluster(y, clusters[: len(y)], weights).size, 2)
     together *= units / (units - 1) * (1 + Z**2 / (units - 1))  # Close to Student's t.
     variance += max(together - shares @ residuals**2 / size, 0)
-    interval = around(padded @ (padded_y - weight * padded_f) + weight * g.mean(), variance)
+    interval = around(padded_shares @ (padded_y - weight * padded_f) + weight * g.mean(), variance)
     return Corrected(clip(value + weight * g.mean(), interval), interval, weight)
 
 
@@ -250,14 +251,13 @@ def with_sampling_error(found: Corrected, human: Values, share: float, size: flo
 
     `share` is that of the pairs whose answers differ, and `size` is their effective number.
     """
+    value, ends = found.value, (-1.0, 1.0)
     squares = share * fsum(change**2 for change in human) / (len(human) or 1)
-    variance = (size * max(squares - found.value**2, 0) + Z**2 / 2) / (size + Z**2)
-    low, high = found.interval
-    reach = sqrt(((high - low) / 2) ** 2 + Z**2 * variance / (size + Z**2))
-    ends = (-1.0, 1.0)
-    return replace(
-        found, interval=(clip(found.value - reach, ends), clip(found.value + reach, ends))
-    )
+    # This is the judge's own interval, where the labels cover every change and agree with it.
+    low, high = padded(Moments((value + 1) / 2, max(squares - value**2, 0) / 4, size), ends)
+    of_labels = (found.interval[1] - found.interval[0]) / 2
+    below, above = (hypot(max(reach, 0), of_labels) for reach in (value - low, high - value))
+    return replace(found, interval=(clip(value - below, ends), clip(value + above, ends)))
 
 
 def between(lowest: Corrected, highest: Corrected) -> Corrected:

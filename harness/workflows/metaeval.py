@@ -189,6 +189,8 @@ class Verdicts:
         is_even = label.column(LABEL_VALUES.index("even")) > 0
         if even := len(np.unique(repeats.sample[label.record[is_even]])):
             yield f"Samples whose annotators split evenly, and take the first one's side: {even:,}."
+        if known := Question(self._run).count_worked_examples():
+            yield f"Rows that are the judge's own worked examples, and so flatter it: {known:,}."
         # Both sides of a pass/fail judge matter, even one that nobody labelled.
         classes = summary.agreement.classes if summary.agreement else {}
         few = [f"{name} ({rate.n})" for name, rate in classes.items() if rate.n < FEW_LABELS]

@@ -232,7 +232,8 @@ def test_a_sheet_of_pairs_is_read_rightly_or_refused():
     assert score(kept | {"label_key": "Do not edit"}) == 1
     shutil.rmtree("registry")
     harness.labels(add=rows)
-    assert harness.correct(run, rows).labels_alone.value == 1 and len(stored_rows()) == 30
+    assert harness.correct(run).labels_alone.value == 1
+    assert harness.correct(run, rows).labels.used == 30
     records = harness.Run(measure(spec).run)
     assert {(each.sample["completion"], each.sample["choice"]) for each in records} == {
         ("ours", "Yes")
@@ -246,10 +247,10 @@ def changed(count, to, **keywords):
     return old, new
 
 
-def test_a_few_flips_are_no_clear_drop_by_people_either():
+def test_labels_that_confirm_the_judge_give_its_own_interval():
     result = harness.compare(*changed(3, "No No"), fail_if_worse=True, corrected=True)
     assert result.corrected.on_these_samples == approx((-0.015, -0.015))
-    assert result.gate.passed and result.corrected.sign == 0
+    assert result.gate.passed and result.corrected.interval == approx(result.difference.interval)
 
 
 @pytest.mark.parametrize(
@@ -344,6 +345,10 @@ def test_worked_examples_neither_correct_nor_flatter_their_judge():
     result = harness.correct(run)
     assert result.labels.used == 100 - len(errors) and said(result, "worked examples")
     assert result.corrected.interval[0] < 0.75
+    measured = measure(ASKING | {"worked_examples": errors})
+    assert said(measured, f"flatter it: {len(errors)}.")
+    with pytest.raises(HarnessError, match="own worked examples"):
+        harness.correct(run, calibration=measured.run)
 
 
 def test_a_runs_export_is_not_taken_for_peoples_labels():
@@ -386,3 +391,88 @@ def test_an_export_and_a_sheet_are_read_back_as_they_were_written():
         assert [(s["ideal"], s["completion"]) for s in samples] == [
             *zip(ideals, answers, strict=True)
         ]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [("label_key", "oops", "malformed"), ("choice", "Maybe", "ana's label on .*not a choice")],
+)
+def test_a_label_that_was_spoilt_by_hand_is_named(key, value, cause):
+    run = labelled()
+    [file], (first, *rest) = Path("registry/labels").glob("*.jsonl"), stored_rows()
+    write(file, [first | {key: value}, *rest])
+    with pytest.raises(HarnessError, match=cause):
+        harness.correct(run)
+
+
+def test_data_named_labels_is_not_taken_for_the_runs_beside_it():
+    run_of(["Yes"], "some-run")
+    data = write("labels.jsonl", [{"input": "q", "completion": "Yes", "choice": "No"}])
+    assert measure(JUDGE, data).agreement.accuracy == 0
+
+
+def test_stopping_early_hides_no_drop_that_people_found():
+    old, _ = changed(120, "Yes No")
+    answers = ["Yes No"] * 120 + ["Yes Yes"] * 80
+    stopped = run_of(answers, "runs/stopped", ASKING, baseline=old, margin=0.3, stop_early=True)
+    summary = stopped.figures
+    assert summary.stopped_early and summary.baseline.corrected.sign < 0
+    assert summary.gate.status == "failed" and "by people's labels" in summary.gate.reason
+
+
+def test_a_set_is_corrected_only_if_each_judged_member_is():
+    def run(answer):
+        rows = [{"input": f"q{n}", "ideal": "Yes"} for n in range(30)]
+        graders = {"a": {"type": "judge", "spec": ASKING}, "rule": {"type": "match"}}
+        graders["b"] = {"type": "judge", "spec": JUDGE | {"question": "Kind?"}}
+        evals = {name: {"dataset": {"rows": rows}, "grader": g} for name, g in graders.items()}
+        write("registry/evals/all.yaml", json.dumps(evals))
+        write("registry/eval_sets/all.yaml", json.dumps({"all": {"evals": [*evals]}}))
+        return harness.run("all", lambda prompt: answer, judge=judge)
+
+    runs, statuses = (run("Yes Yes"), run("Yes, Yes")), []
+    for name in "ab":
+        members = [each.members[name] for each in runs]
+        harness.labels(*members, add=fill(*members))
+        statuses.append(harness.compare(*runs, margin=0.2, corrected=True).gate.status)
+    assert statuses == ["incomplete", "passed"]
+
+
+def test_a_sheet_without_its_run_is_checked_against_what_was_offered():
+    run = run_of([f"Yes a{number} Yes" for number in range(60)], "runs/a", ASKING)
+    rows = read_sheet(fill(run))
+    keys = sorted(row["label_key"] for row in rows)
+    with pytest.raises(HarnessError, match="sort whole rows"):
+        harness.labels(add=[row | {"label_key": key} for row, key in zip(rows, keys, strict=True)])
+    assert not stored_rows()
+    harness.labels(
+        add=[{name: row[name] for name in ("id", "choice", "label_key")} for row in rows]
+    )
+    with pytest.raises(HarnessError, match="its text"):
+        measure(ASKING)
+    harness.labels(run, add=rows)
+    assert used(run) == measure(ASKING).agreement.n == 40
+
+
+def test_an_old_sheet_does_not_undo_a_correction():
+    run = run_of(ANSWERS, "runs/a", ASKING)
+    wrong = read_sheet(fill(run, choice="No", annotator="ana"))
+    harness.correct(run, wrong)
+    mended = harness.correct(run, filled(wrong))
+    again = harness.correct(run, wrong)
+    assert again.corrected == mended.corrected and said(again, "changed or undone")
+
+
+def test_the_users_own_draw_can_be_added_for_each_run():
+    rows = [{"id": number, "choice": ANSWERS[number].split()[-1]} for number in range(30)]
+    runs = [run_of(ANSWERS, f"runs/{name}", ASKING) for name in "ab"]
+    for run in runs:
+        harness.labels(run, add=rows, annotator="ana")
+    assert [used(run) for run in runs] == [30, 30]
+
+
+def test_labels_reach_the_named_registry_even_if_the_default_one_has_them():
+    Path("team").mkdir()
+    run = run_of(ANSWERS, "runs/a", ASKING, registry="team")
+    harness.labels(add=fill(run))
+    assert harness.labels(run, add="sheet.csv").added == 40

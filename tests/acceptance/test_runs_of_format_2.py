@@ -41,9 +41,10 @@ def filled(text):
 
 
 def renamed(old):
-    """A corrected difference's two intervals have other names now."""
+    """A corrected difference's narrow interval has another name, and its wide one is padded."""
     if "on_new_samples" in old:
-        old["on_these_samples"], old["interval"] = old["interval"], old.pop("on_new_samples")
+        old["on_these_samples"] = old.pop("interval")
+        del old["on_new_samples"]
     return old
 
 

@@ -16,7 +16,6 @@ from harness.labelling.queue import Queue
 from harness.labelling.sources import source_for
 from harness.labelling.store import LabelStore, Registries
 from harness.specs.dataset import DatasetSpec
-from harness.specs.graders import judge_stages
 from harness.stats.correction import (
     MIN_LABELS,
     Corrected,
@@ -45,8 +44,8 @@ def with_correction(
     """Also returns the notes on the labels."""
     runs = pairing.baseline, pairing.candidate
     queue = Queue(*runs, grader, LabelStore.of(*runs, registry=use.registry))
-    is_judge = judge_stages(runs[0].spec.eval.named_graders[queue.question.name])
-    is_required = use.is_required and (is_judge or use.given or not use.is_for_judges)
+    needs_labels = queue.question.has_judge or use.given or not use.is_for_judges
+    is_required = use.is_required and needs_labels
     source = source_for(queue, use.given)
     if not (is_required or (source.labels and queue.asks_one_question)):
         return result, []

@@ -15,7 +15,6 @@ from harness.core.records import MAIN
 from harness.labelling.draw import draw
 from harness.labelling.queue import Queue
 from harness.labelling.store import LabelStore, Registries
-from harness.specs.graders import judge_stages
 from harness.stats.intervals import Estimate
 from harness.stats.paired import LEVEL, non_inferiority, p_from_interval, samples_for_margin
 from harness.store.manifest import Stop
@@ -147,8 +146,7 @@ def _to_correct(run: StoredRun, grader: str, registry: Registries) -> Queue | No
     """None for a rule beside a judge, which needs no labels."""
     store = LabelStore.of(run, registry=registry)
     queue = Queue(run, grader=None if grader == MAIN else grader, store=store)
-    specs = run.spec.eval.named_graders
-    return queue if len(specs) == 1 or judge_stages(specs[queue.question.name]) else None
+    return queue if queue.question.has_judge or not run.spec.judge_name else None
 
 
 def _corrected_at_least(figures: Figures, queue: Queue, threshold: float) -> Gate:

@@ -32,6 +32,7 @@ class Question:
         spec = run.spec.eval.named_graders[self.name]
         judges, answers = judge_stages(spec), answers_for([spec])
         self.wordings, self.args = Wordings.of(spec, self.choices), args_of(spec)
+        self.has_judge = bool(judges)
         self.title = (judges and judges[-1].spec.name) or run.manifest.name
         self.worked_examples = [each for judge in judges for each in judge.spec.worked_examples]
         self.swap = spec.spec.swap if spec.type == "judge" else None

@@ -25,7 +25,7 @@ class StoringKeywords(TypedDict, total=False):
 
 class EngineKeywords(StoringKeywords, total=False):
     engine: Literal["local", "ray"] | None
-    batch: bool
+    batch: bool | None
     allow_import: str | Sequence[str] | None
 
 

@@ -63,8 +63,17 @@ def resume(run: RunLike, **keywords: Unpack[ResumeKeywords]) -> Run:
         fix = f"run the same `harness tune` command with --out {Path(run)}"
         raise user_error("this folder holds a tuning, not a run", fix, Path(run))
     options = RunOptions.read(keywords, ResumeKeywords)
-    plan = plan_resume(StoredRun(run), Resolver(options.registry), options)
-    return wait_for(carry_out(plan, options.but(out=Path(run)), resuming=True))
+    stored, resolver = StoredRun(run), Resolver(options.registry)
+    plan = plan_resume(stored, resolver, options)
+    if stored.owner is None or stored.counts.whole:
+        return wait_for(carry_out(plan, options.but(out=stored.path), resuming=True))
+    if options.stop_early:
+        fix = f"name the whole run: harness resume {stored.owner.path}{options.decision_flags}"
+        raise user_error("--stop-early needs all the members of a run", fix, stored.path)
+    gating, whole = Gating(plan, options), plan_resume(stored.owner, resolver, options)
+    engine = _engine(whole, _with_kept_limits(options.but(out=stored.owner.path)))
+    wait_for(execute(engine, resuming=True, only=stored.path))
+    return _decided(StoredRun(run), gating, options)
 
 
 def regrade(
@@ -97,16 +106,28 @@ def merge(
 
 async def carry_out(plan: Plan, options: RunOptions, resuming: bool = False) -> Run:
     """The stored run. Its summary has the slices and the gate that the options ask for."""
+    options = _with_kept_limits(options)
     gating = Gating(plan, options)
     for each in plan.evals if options.by else ():
         has_app = any(role == "model" and model.provider == "py" for role, model in each.models())
         check_slices((sample.fields for sample in each.samples()), str(options.by), has_app)
+    stored = await execute(_engine(plan, options), resuming, gating.stop_rule())
+    return _decided(stored, gating, options)
+
+
+def _engine(plan: Plan, options: RunOptions) -> ScalingEngine:
+    return ScalingEngine(plan, options, Progress(options.progress))
+
+
+def _with_kept_limits(options: RunOptions) -> RunOptions:
     if options.out and (options.out / MANIFEST).exists():
         with (problems := Problems()).collect(str(options.out / MANIFEST)):
             options = options.over(StoredRun(options.out).manifest.options)
         problems.raise_any()
-    engine = ScalingEngine(plan, options, Progress(options.progress))
-    stored = await execute(engine, resuming, gating.stop_rule())
+    return options
+
+
+def _decided(stored: StoredRun, gating: Gating, options: RunOptions) -> Run:
     adopt_labels(stored, options.registry)
     if not (gating.decides or options.by):
         return Run(stored)

@@ -61,7 +61,10 @@ Engine = Annotated[
     Option("--engine", help="Where py: and hf: models and rule graders run."),
 ]
 Batch = Annotated[
-    bool, Option("--batch", help="Use OpenAI's Batch API: half the price, up to a day a round.")
+    bool | None,
+    Option(
+        "--batch/--no-batch", help="Use OpenAI's Batch API: half the price, up to a day a round."
+    ),
 ]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show the first prompts and the cost; call nothing.")

@@ -51,7 +51,7 @@ def rank(
     cache: options.Cache = None,
     max_cost: options.MaxCost = None,
     engine: options.Engine = "local",
-    batch: options.Batch = False,
+    batch: options.Batch = None,
     allow_code_change: options.AllowCodeChange = False,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,

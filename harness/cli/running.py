@@ -67,7 +67,7 @@ def run(
     cache: options.Cache = None,
     max_cost: options.MaxCost = None,
     engine: options.Engine = "local",
-    batch: options.Batch = False,
+    batch: options.Batch = None,
     fail_under: FailUnder = None,
     baseline: Baseline = None,
     margin: Margin = None,
@@ -97,7 +97,7 @@ def resume(
     cache: options.Cache = None,
     max_cost: options.MaxCost = None,
     engine: options.Engine = "local",
-    batch: options.Batch = False,
+    batch: options.Batch = None,
     fail_under: FailUnder = None,
     baseline: Baseline = None,
     margin: Margin = None,
@@ -110,7 +110,7 @@ def resume(
 ) -> None:
     """Finish a run, and ask again for the samples that failed.
 
-    It keeps the run's --concurrency, --cache and --max-cost, unless it is given others.
+    It keeps the run's --batch, --concurrency, --cache and --max-cost, unless it is given others.
     """
     flags = options.given(locals())
     from harness.api import running
@@ -132,7 +132,7 @@ def regrade(
     cache: options.Cache = None,
     max_cost: options.MaxCost = None,
     engine: options.Engine = "local",
-    batch: options.Batch = False,
+    batch: options.Batch = None,
     fail_under: FailUnder = None,
     corrected: options.Corrected = False,
     allow_code_change: options.AllowCodeChange = False,

@@ -45,6 +45,7 @@ class Budget:
         self._meters: dict[str, Meter] = {}
         self._calls_in_flight, self._in_flight_usd, self._batched_usd = 0, 0.0, 0.0
         self._queue, self._released = asyncio.Lock(), asyncio.Event()
+        self._judge_calls, self._assumed_judging_usd = 1, 0.0
         self._stopped = False
         self._write_error: Exception | None = None
         self._unlimited: set[str] = set()
@@ -75,6 +76,10 @@ class Budget:
         """From now on, a call that has not been sent raises `Deferred`."""
         self._stopped = True
 
+    def expect_judging(self, calls: int, usd: float) -> None:
+        """For one answer. The dollars stand until a judge has replied."""
+        self._judge_calls, self._assumed_judging_usd = calls, usd
+
     def release_batches(self) -> None:
         """Every batched call has been charged, or has failed."""
         self._batched_usd = 0
@@ -84,8 +89,7 @@ class Budget:
         if self.cap is None:
             return True
         answering = request.account and request.account.role == "model"
-        judging_usd = sum(each.highest_usd["judge"] for each in self._meters.values())
-        later_usd = judging_usd if answering else 0  # So that no answer is left unjudged.
+        later_usd = self._judging_usd if answering else 0  # So that no answer is left unjudged.
         most_usd = price_share * meter.estimator.most_usd(request)
         needed_usd = price_share * meter.estimator.expected_usd(request) + later_usd
         self._watch_limit(meter, request)
@@ -146,6 +150,13 @@ class Budget:
     @property
     def _left(self) -> float:
         return (self.cap or 0) - self._spent.most_usd - self._batched_usd
+
+    @property
+    def _judging_usd(self) -> float:
+        if highest := max(each.highest_usd["judge"] for each in self._meters.values()):
+            return highest * self._judge_calls
+        # One answer always goes out, or a small cap would never learn what a judge costs.
+        return self._assumed_judging_usd if self._batched_usd else 0
 
     async def _next_release(self) -> None:
         self._released.clear()

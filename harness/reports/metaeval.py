@@ -5,7 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from harness.analysis.figures import Figures
 from harness.reports.sections import section_rows
 from harness.reports.summary import summary_rows
-from harness.reports.text import dollars, estimate, indented, labelled, plural, scored, table
+from harness.reports.text import (
+    cost_text,
+    dollars,
+    estimate,
+    indented,
+    labelled,
+    plural,
+    scored,
+    table,
+)
 from harness.workflows.metaeval import Disagreement, JudgeComparison, Metaeval
 
 _LENGTH_SHOWN = 1200
@@ -49,7 +58,7 @@ def _comparison(result: JudgeComparison) -> Iterator[str]:
     rows += [("failed", f"{name}: {cause}") for name, j in judges.items() for cause in j.failures]
     if result.samples.unrun:
         rows.append(("unrun", plural(result.samples.unrun, "sample")))
-    rows += [("spent", dollars(result.usage.cost_usd)), ("stored in", result.run)]
+    rows += [("spent", cost_text(result.usage)), ("stored in", result.run)]
     yield "\n".join(labelled(rows))
 
 

@@ -7,7 +7,7 @@ from harness.reports.model_table import best_row, model_tables
 from harness.reports.sections import section_rows
 from harness.reports.text import (
     Line,
-    dollars,
+    cost_text,
     gate_text,
     indented,
     labelled,
@@ -187,8 +187,4 @@ def _usage_rows(usage: Usage) -> Iterator[Line]:
             tokens = f"{use.input_tokens:,} tokens in, {use.output_tokens:,} out"
         shared_role = sum(other.role == use.role for other in usage.models) > 1
         who = f"{use.model}: " if shared_role else ""
-        cost = dollars(use.cost_usd)
-        if use.estimated_usd:
-            unreported = plural(use.estimated_calls, "unreported call")
-            cost += f" ({dollars(use.estimated_usd)} of it estimated, for {unreported})"
-        yield f"{use.role} use", f"{who}{calls}{cached}, {tokens}, {cost}"
+        yield f"{use.role} use", f"{who}{calls}{cached}, {tokens}, {cost_text(use)}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from harness.analysis.figures import Gate, Selected
+from harness.analysis.figures import Gate, ModelUsage, Selected, Usage
 from harness.core.messages import Prompt, as_messages, as_text
 from harness.core.records import Grade
 from harness.stats.intervals import Estimate
@@ -89,3 +89,12 @@ def outcome(grade: Grade) -> str:
     """The choice, with a rule's reason for it. A judge's reason is only its verdict again."""
     reason = f" ({grade.reason})" if grade.reason and not (grade.calls or grade.parts) else ""
     return f"{grade.choice or ''}{reason}"
+
+
+def cost_text(use: ModelUsage | Usage) -> str:
+    if not use.estimated_usd:
+        return dollars(use.cost_usd)
+    unreported = plural(use.estimated_calls, "unreported call")
+    return (
+        f"{dollars(use.cost_usd)} ({dollars(use.estimated_usd)} of it estimated, for {unreported})"
+    )

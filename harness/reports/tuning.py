@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.reports.text import (
-    dollars,
+    cost_text,
     estimate,
     indented,
     labelled,
@@ -21,7 +21,7 @@ def tuning_text(result: Tuning) -> str:
     if result.attempts:
         blocks.append("\n".join(_attempts(result)))
     blocks.append("\n".join(_measured(result)))
-    spent = f"{dollars(result.usage.cost_usd)} for {plural(result.usage.calls, 'call')}"
+    spent = f"{cost_text(result.usage)} for {plural(result.usage.calls, 'call')}"
     cached = f" ({result.usage.cached:,} cached)" if result.usage.cached else ""
     blocks.append("\n".join(labelled([("spent", spent + cached), ("stored in", result.run)])))
     blocks.append("\n".join([*_outcome(result), *result.notes]))

@@ -24,9 +24,12 @@ from harness.store.run import StoredRun
 
 
 async def execute(
-    engine: Engine, resuming: bool = False, rule: StopRule | None = None
+    engine: Engine, resuming: bool = False, rule: StopRule | None = None, only: Path | None = None
 ) -> StoredRun:
-    """Starts the engine's plan, or continues it if `options.out` holds it already."""
+    """Starts the engine's plan, or continues it if `options.out` holds it already.
+
+    `only` is the folder of the one member whose samples are wanted.
+    """
     plan, watcher = engine.plan, engine.watcher
     for note in [*plan.notes, *(note for each in plan.evals for note in each.notes)]:
         watcher.note(note)
@@ -42,9 +45,10 @@ async def execute(
             if continued and _is_over(StoredRun(out), may_stop=bool(rule) and not resuming):
                 _show_again(folder, engine, resuming)
             else:
+                _refuse_member(out)
                 with engine.pool(out) as pool:
                     try:
-                        await _run(folder, engine, pool, rule)
+                        await _run(folder, engine, pool, rule, only)
                     finally:
                         await pool.close()
         stopped = False
@@ -76,6 +80,12 @@ def _store_summary(run: StoredRun, unless_whole: State) -> None:
         summary=replace(summary, subsets={}).as_json(),  # Each member stores its own.
         checksum=run.checksum,
     ).write(run.path)
+
+
+def _refuse_member(out: Path) -> None:
+    if (out / MANIFEST).exists() and (owner := StoredRun(out).owner):
+        cause = f"this is a member of {owner.path}, which holds its cap and its batches"
+        raise user_error(cause, f"to finish it: harness resume {out}", out)
 
 
 def _is_over(run: StoredRun, may_stop: bool) -> bool:
@@ -114,7 +124,9 @@ def _show_again(folder: Folder, engine: Engine, resuming: bool) -> None:
     engine.watcher.note(f"{folder.path} was finished already. To run anew, choose another --out.")
 
 
-async def _run(folder: Folder, engine: Engine, pool: ModelPool, rule: StopRule | None) -> None:
+async def _run(
+    folder: Folder, engine: Engine, pool: ModelPool, rule: StopRule | None, only: Path | None
+) -> None:
     plan, watcher, max_cost = engine.plan, engine.watcher, engine.options.max_cost
     resume = f"harness resume {folder.path}{engine.flags}{engine.options.decision_flags}"
     # A missing key or a mistyped checkpoint is found before anything is written or billed.
@@ -131,8 +143,11 @@ async def _run(folder: Folder, engine: Engine, pool: ModelPool, rule: StopRule |
         EvalRunner(name, each, engine.graders(each), path, pool, watcher, tracker)
         for name, each, path, tracker in parts
     ]
+    # A batch holds the calls of all members, and none of its results may be dropped.
+    if only and not engine.has_work_elsewhere(folder.path):
+        runners = [each for each in runners if each.folder.samefile(only)]
     in_step = plan.kind == "table"
-    watcher.begin(sum(each.size.records for each in plan.evals))
+    watcher.begin(sum(each.plan.size.records for each in runners))
     try:
         await engine.drive(lambda: Scheduler(runners, lambda: pool.window, in_step).run())
     except BudgetSpent as call:

@@ -110,7 +110,10 @@ def _check_stopping(plan: Plan, options: RunOptions) -> None:
     if plan.kind not in ("eval", "table"):
         raise user_error("--stop-early works on one eval, not a set", "run them one at a time")
     if options.batch:
-        raise user_error("--batch pays for all samples before --stop-early sees one", leave_out)
+        raise user_error(
+            "--batch pays for all samples before --stop-early sees one",
+            "add --no-batch, or leave out --stop-early",
+        )
     if first.spec.selection.shard:
         raise user_error("--stop-early cannot tell a run's outcome from one --shard", leave_out)
     if options.fail_if_worse and options.margin is None:

@@ -16,7 +16,7 @@ from harness.specs.base import Spec
 ModelLike = str | Callable[..., Any]
 CacheMode = Literal["judge", "all", "off"]
 
-KEPT = frozenset({"cache", "concurrency", "max_cost"})
+KEPT = frozenset({"batch", "cache", "concurrency", "max_cost"})
 """The limits that a run stores, and that hold for `resume` unless it is given others."""
 
 

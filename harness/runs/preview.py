@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -65,6 +67,19 @@ async def preview(plan: Plan, price_share: Callable[[ModelSpec], float]) -> Prev
     return Preview(**vars(found))
 
 
+async def judging_of_one_sample(
+    plan: Plan, price_share: Callable[[ModelSpec], float]
+) -> tuple[int, float]:
+    """The judges' calls and their cost with long replies, for the dearest eval's first sample."""
+    found = []
+    for each in plan.evals:
+        for sample in islice(each.samples(), 1):
+            rehearsal = _Rehearsal(_Tally(), sample, price_share, shown=False)
+            await rehearsal.play(each, list(_judges(each)))
+            found.append((len(rehearsal.judging_usd), sum(rehearsal.judging_usd)))
+    return max(found, key=itemgetter(1), default=(0, 0.0))
+
+
 def _judges(plan: EvalPlan) -> Iterator[tuple[Grader, bool]]:
     """Each judge, and whether it sees every sample. Rules are left out: they may be costly."""
     for spec in plan.spec.eval.named_graders.values():
@@ -80,6 +95,7 @@ class _Rehearsal:
         self._found, self._share, self._shown = found, share, shown
         self._sample = replace(sample, fields=dict(sample.fields), outputs=dict(sample.outputs))
         self._certain, self._answer_tokens = True, 0
+        self.judging_usd: list[float] = []
 
     async def play(self, plan: EvalPlan, judges: list[tuple[Grader, bool]]) -> None:
         sample = self._sample
@@ -107,6 +123,8 @@ class _Rehearsal:
         tokens = estimate_tokens(request.prompt)
         low = cost_usd(model, tokens, min(SHORT_REPLY, longest))
         high = cost_usd(model, tokens + self._answer_tokens, longest)
+        if role == "judge":
+            self.judging_usd.append(self._share(model) * (high or 0))
         found.calls[0] += self._certain
         found.calls[1] += 1
         if low is None or high is None:

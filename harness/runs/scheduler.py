@@ -11,7 +11,7 @@ from harness.errors import HarnessError
 from harness.runs.runner import EvalRunner
 
 GRACE_S = 5
-"""After an error that ends the run, how long the replies to calls in flight are awaited."""
+"""After a stop of any kind, how long the replies to calls in flight are awaited."""
 _WITHOUT_MODELS = 64
 
 
@@ -31,6 +31,19 @@ class Scheduler:
         self._deadline = asyncio.timeout(None)
 
     async def run(self) -> None:
+        """If it is cancelled, the replies in flight get their grace. A second time, they do not."""
+        work = asyncio.create_task(self._run_stages())
+        try:
+            await asyncio.shield(work)
+        except asyncio.CancelledError:
+            if not work.done():
+                self._wind_down()
+                await work
+            raise
+        if self._stop:
+            raise self._stop
+
+    async def _run_stages(self) -> None:
         """A set's next member starts while the last samples of the one before finish."""
         try:
             async with self._deadline, asyncio.TaskGroup() as group:
@@ -42,8 +55,6 @@ class Scheduler:
             raise first_error(errors) from None
         except TimeoutError:
             pass
-        if self._stop:
-            raise self._stop
 
     async def _run_stage(self, runners: Sequence[EvalRunner], dispatched: asyncio.Event) -> None:
         with ExitStack() as stack:
@@ -81,12 +92,17 @@ class Scheduler:
             self._changed.set()
 
     def _end_with(self, error: HarnessError) -> None:
-        """The calls in flight are billed either way, so their replies are awaited briefly."""
         if not isinstance(self._stop, HarnessError):
             self._stop = error
+            self._wind_down()
+
+    def _wind_down(self) -> None:
+        """The calls in flight are billed either way, so their replies are awaited briefly."""
+        if self._in_flight and self._deadline.when() is None:
             self._deadline.reschedule(asyncio.get_running_loop().time() + GRACE_S)
-            for runner in self._runners:
-                runner.abort()
+        for runner in self._runners:
+            runner.abort()
+        self._changed.set()
 
 
 def _in_turn(runners: Sequence[EvalRunner]) -> Iterator[tuple[EvalRunner, Sample]]:

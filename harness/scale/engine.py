@@ -13,6 +13,7 @@ from harness.graders.graders import Graders
 from harness.models.pool import Host, ModelPool
 from harness.runs.engine import Engine, Pass
 from harness.runs.eval_plan import EvalPlan
+from harness.runs.preview import judging_of_one_sample
 from harness.scale.batch.calls import BATCH_PROVIDERS, BATCHES, PRICE_SHARE, any_submitted
 from harness.scale.batch.rounds import in_rounds
 from harness.specs.graders import judge_stages
@@ -35,7 +36,7 @@ class ScalingEngine(Engine):
     @contextmanager
     def pool(self, out: Path) -> Iterator[ModelPool]:
         options, budget = self.options, self._budget(out)
-        self.flags = " --batch" * options.batch + " --engine ray" * (options.engine == "ray")
+        self.flags = " --engine ray" if options.engine == "ray" else ""
         hosts: dict[str, Host] = {}
         if options.engine == "ray":
             hosts["py"] = hosts["hf"] = self._workers = self._ray_workers()
@@ -59,6 +60,9 @@ class ScalingEngine(Engine):
         return Graders(plan.spec.eval.named_graders, self._workers.grader)
 
     async def _passes(self, one_pass: Pass) -> None:
+        if self._batches and self.options.max_cost is not None:
+            share = partial(price_share, batch=self.options.batch)
+            self._batches.budget.expect_judging(*await judging_of_one_sample(self.plan, share))
         if self._batches:
             one_pass = partial(in_rounds, one_pass, self._batches, self.options.batch)
         try:

@@ -64,6 +64,16 @@ class StoredRun:
     def member_folders(self) -> dict[str, Path]:
         return {name: self.path / Path(each).name for name, each in self.manifest.members.items()}
 
+    @cached_property
+    def owner(self) -> Self | None:
+        """The set or table that this run is a member of. It owns the cap and the batches."""
+        here = self.path.resolve()
+        with suppress(HarnessError):
+            whole = type(self)(here.parent if self.path.name in ("", "..") else self.path.parent)
+            if here in (folder.resolve() for folder in whole.member_folders.values()):
+                return whole
+        return None
+
     @property
     def evals(self) -> Mapping[str, Self]:
         """The runs that hold this one's records, by name. An eval is a set of one."""

@@ -12,7 +12,7 @@ import msgspec
 
 from harness.analysis.figures import Usage
 from harness.analysis.summary import summary_of
-from harness.analysis.usage import total_usage
+from harness.analysis.usage import spending, total_usage
 from harness.core.identity import digest
 from harness.errors import user_error
 from harness.reports.progress import Progress
@@ -152,8 +152,9 @@ class Steps:
         ]
         key = digest(specs, [model.name for _, model in plan.models()], plan.fingerprint)
         out, limit = self.path / f"{kind}-{key[:12]}", options.max_cost
-        others = (use for path, each in self._usage.items() if path != out for use in each.models)
-        left = None if limit is None else max(limit - sum(use.cost_usd or 0 for use in others), 0)
+        others = (spending(StoredRun(path)) for path in self._usage if path != out)
+        spent = sum(spend.most_usd for each in others for spend in each.values())
+        left = None if limit is None else max(limit - spent, 0)
         # Within one command, even a function with no importable name is known to be the same.
         is_same_code = options.allow_code_change or out in self._taken
         options = options.but(out=out, max_cost=left, allow_code_change=is_same_code)

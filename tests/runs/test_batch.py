@@ -331,7 +331,7 @@ def test_an_interrupted_run_collects_its_batch(server, batch):
     assert process.returncode == 130
     server.paused = False
     [folder] = Path("runs").iterdir()
-    command(*COMMAND) if batch else command("harness", "resume", folder)
+    command(*COMMAND) if batch else command("harness", "resume", folder, "--no-batch")
     assert is_whole(harness.Run(folder))
     assert server.sizes("solver") == [20]
     assert [body["model"] for body in server.live] == ([] if batch else ["judge"] * 20)
@@ -371,3 +371,21 @@ def test_a_damaged_file_is_an_error():
     write("out/batches.sqlite", "not a database, though long enough to be taken for one")
     with pytest.raises(harness.HarnessError, match=r"batches\.sqlite: cannot be used"):
         run()
+
+
+def test_a_members_resume_collects_its_tables_batches_and_stays_batched(server):
+    line = command_line("harness-run", "quiz", "solver", "judge", "--batch", "--out", "out")
+    with subprocess.Popen(line) as process:
+        server.after = lambda route: process.kill() if route == "POST /v1/batches" else None
+    server.after = lambda route: None
+    assert is_whole(harness.resume(harness.Run("out").members["solver"]))
+    assert (server.sizes("solver"), server.live) == ([20], [])
+
+
+def test_the_first_round_keeps_room_for_the_judge(server):
+    brief = {"price": {"input": 2, "output": 8}, "params": {"max_tokens": 20}}
+    write("registry/models/all.yaml", json.dumps({"solver": brief, "judge": brief}))
+    stopped = run(max_cost=20 * LIVE_CALL / 2)
+    answers, verdicts = (sum(server.sizes(name)) for name in ("solver", "judge"))
+    assert answers == verdicts == stopped.figures.samples.graded >= 8
+    assert server.sizes("solver")[0] <= 10

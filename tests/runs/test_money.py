@@ -129,3 +129,23 @@ def test_after_a_fatal_error_calls_in_flight_are_kept_and_waiting_ones_are_not_s
     assert harness.Run("out").figures.samples.graded == 3
     done = harness.resume("out")
     assert len(server.requests) == 41 and done.figures.usage.cost_usd == 0.4
+
+
+@pytest.mark.parametrize(("name", "models"), [("both", ["brief"]), ("quiz", ["brief", "hasty"])])
+def test_a_member_is_resumed_under_the_whole_runs_cap(serve, name, models):
+    server = serve()
+    first, second = harness.run(name, models, out="out", max_cost=20.5 * CALL).parts
+    for member in (first, second):
+        harness.resume(member)
+    assert len(server.requests) == 20
+    before = second.counts
+    done = harness.resume(first, max_cost="none", fail_under=0)
+    assert done.counts.whole and done.figures.gate.passed
+    assert harness.Run(second).counts == before
+
+
+def test_no_command_continues_a_member_by_itself(serve):
+    serve()
+    member = run(name="both", max_cost=5.5 * CALL).members["quiz"]
+    with pytest.raises(harness.HarnessError, match="holds its cap"):
+        run(out=member.path)

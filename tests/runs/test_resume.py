@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -29,7 +30,7 @@ def totals(summary):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
-def test_a_stopped_run_repeats_only_the_calls_in_flight(serve, how):
+def test_only_a_killed_run_repeats_the_calls_in_flight(serve, how):
     server = serve(latency=0.03)
     code_words(300)
     # As a script starts a job in the background.
@@ -42,7 +43,7 @@ def test_a_stopped_run_repeats_only_the_calls_in_flight(serve, how):
     stopped = harness.Run("run")
     assert stopped.state == "interrupted" and stopped.summary["samples"]["unrun"] > 0
     resumed = summary_of("resume", "run", program="harness")
-    assert server.stats["repeated"] <= 16
+    assert server.stats.get("repeated", 0) <= (16 if how == signal.SIGKILL else 0)
     assert totals(resumed) == totals(harness.run("code", "m", judge="j", cache="off").summary)
     assert not Path("run/replies.jsonl").exists()
 
@@ -340,3 +341,15 @@ def test_max_cost_caps_the_judge_of_an_app_whose_own_cost_is_unknown(serve, caps
     run = harness.run("code", lambda question: "word", judge="j", max_cost=0.0105, cache="off")
     assert 0 < server.stats["requests"] <= 10 and run.summary["usage"]["cost_usd"] is None
     assert "does not count" in capsys.readouterr().err
+
+
+def test_a_second_interrupt_ends_the_wait_cleanly(serve):
+    server = serve({"match": "", "delay": 600})
+    code_words(20)
+    process = start()
+    wait_until(lambda: server.requests)
+    while process.poll() is None:
+        process.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(2)
+    assert process.returncode == 130 and "Traceback" not in process.communicate()[1]

@@ -203,5 +203,5 @@ class BatchApi:
         meaning = said.exception(self._spec, shown)
         if said.status in (404, 405) or isinstance(meaning, CallFailed):
             cause = f"{at} takes no batch (HTTP {said.status}: {shown})"
-            return user_error(cause, "run without --batch")
+            return user_error(cause, "run it with --no-batch")
         return meaning

@@ -18,7 +18,7 @@ _MOST_FAILED_POLLS = 15
 async def in_rounds(one_pass: Pass, batches: "Batches", submitting: bool) -> None:
     """Without `submitting`, waits for the batches that are out, and then goes on live."""
     if waiting := batches.calls.unfinished():
-        rest = "" if submitting else " Without --batch, the calls after them are made live."
+        rest = "" if submitting else " The calls after them are made live."
         batches.note(f"Waiting for the {waiting:,} calls that were submitted before.{rest}")
     while True:
         await _wait(batches, submitting)

@@ -43,6 +43,10 @@ class Request(Struct):
     reusable: "Callable[[Reply], bool] | None" = None
     """Whether a reply is worth keeping. The cache neither stores nor reuses one that is not."""
     account: Account | None = None
+    family: str = ""
+    """The same for all calls that one sample of a run makes."""
+    shared_start: int | None = None
+    """How many of the prompt's characters a provider is to cache. None leaves that to it."""
 
     def __reduce__(self) -> tuple[type["Request"], tuple[Any, ...]]:
         """Another process has no cache, and `reusable` may not be picklable."""

@@ -13,6 +13,7 @@ from harness.models.budget import Budget, Meter, Metered, unmetered
 from harness.models.cache import Cache, Cached
 from harness.models.function import FunctionModel, find_function, is_nameless
 from harness.models.remote.connections import Connections
+from harness.models.remote.prompt_cache import SharedStarts
 from harness.models.weights import LocalWeights, SameWeights, ServedWeights, Weights
 from harness.secrets import Scrubber
 from harness.specs.base import Params
@@ -115,6 +116,7 @@ class ModelPool:
             model = Metered(self._without_server(spec, role), meter)
         else:
             model = SameWeights(self._connections.open(spec, role, meter), self._weights_of(spec))
+            model = SharedStarts(model) if role == "judge" else model
         return self._detour(model, spec, meter) if self._detour else model
 
     def _without_server(self, spec: ModelSpec, role: Role) -> Model:

@@ -9,6 +9,11 @@ from functools import cache, lru_cache
 from harness.core.messages import Prompt, as_messages, content_text
 from harness.specs.model import ModelSpec
 
+SHORTEST_CACHED = 1024
+"""Providers cache no prompt with fewer tokens."""
+_TOGETHER = "https://api.together.ai", "https://api.together.xyz"
+"""Its address, and the older one that the price list has."""
+
 # Nobody else can host these, so at an unknown address they are the maker's, behind a proxy.
 _CLOSED_WEIGHTS = re.compile(r"(ft:)?(gpt-\d|chatgpt-|o\d(-|$)|claude-|gemini-)")
 
@@ -28,13 +33,14 @@ def cost_usd(
         return None
     if spec.price:
         return (input_tokens * spec.price.input + output_tokens * spec.price.output) / 1e6
-    provider = None if spec.provider == "ollama" else _listed_under(spec.base_url, spec.model)
+    model = spec.model.removeprefix("models/")  # Gemini takes its names with or without this.
+    provider = None if spec.provider == "ollama" else _listed_under(spec.base_url, model)
     if provider is None:
         return None
     reads = min(cache_read_tokens, input_tokens)
     counts = input_tokens, output_tokens, reads, min(cache_write_tokens, input_tokens - reads)
     tier = service_tier or str(spec.params.get("service_tier") or "")
-    return _list_price(provider, spec.model, counts, tier, int(time.time() // 60))
+    return _list_price(provider, model, counts, tier, int(time.time() // 60))
 
 
 def estimate_tokens(prompt: Prompt) -> int:
@@ -51,6 +57,7 @@ def _listed_under(url: str | None, model: str) -> str | None:
         return None  # No provider is listed under plain HTTP, so the import is saved.
     from genai_prices import Usage, calc_price
 
+    url = url.replace(*_TOGETHER)
     for address in (url, None) if closed else (url,):
         with suppress(LookupError):
             return calc_price(Usage(), model, provider_api_url=address).provider.id

@@ -40,7 +40,17 @@ _ENDPOINTS: dict[str, tuple[Callable[[], str], str | None]] = {
     "ollama": (_ollama_url, None),
     "openrouter": (lambda: "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
 }
+_IGNORED_BY_ANTHROPIC = frozenset(
+    {"reasoning_effort", "seed", "logprobs", "top_logprobs", "response_format", "logit_bias"}
+    | {"presence_penalty", "frequency_penalty", "service_tier"}
+)
 _PREFIXES = (*_ENDPOINTS, "hf", "py")
+
+
+def ignored_params(model: ModelSpec) -> frozenset[str]:
+    """Those that the model's server takes without a word, and without effect."""
+    is_anthropic = urlsplit(model.base_url or "").hostname == "api.anthropic.com"
+    return _IGNORED_BY_ANTHROPIC if is_anthropic else frozenset()
 
 
 def model_spec(name: str) -> ModelSpec:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, combinations, islice
 from typing import Any
 
 from harness.core.matching import UNMATCHED, match
 from harness.datasets.completions import Completions
 from harness.datasets.load import rows_of, was_renumbered
 from harness.errors import Problems, user_error
+from harness.models.providers import ignored_params
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.options import RunOptions
 from harness.runs.resolve import EvalLike, Resolver, dataset_of
@@ -112,6 +113,8 @@ def _plan_cells(
                 cause = f"{model.name} sets its own `{min(fixed)}`, over the variant {name!r}"
                 raise user_error(cause, "set it in only one of the two")
     variants: dict[str | None, EvalSpec] = {name: spec.as_variant(name) for name in spec.variants}
+    for model in chain(*entrants):
+        _refuse_equal_variants(variants, model)
     cells = [
         plan_eval(resolver, each, models, options, variant=name)
         for models in entrants
@@ -122,6 +125,19 @@ def _plan_cells(
     if len(versions) > max(len(variants), 1) or any(c.size != cells[0].size for c in cells):
         raise user_error("the data changed while it was being read", "run the command again")
     return cells
+
+
+def _refuse_equal_variants(variants: Mapping[str | None, EvalSpec], model: ModelSpec) -> None:
+    """Variants that reach the model alike would show chance as a difference."""
+    ignored = ignored_params(model)
+    for (name, first), (other, second) in combinations(variants.items(), 2):
+        keys = first.params.keys() | second.params.keys()
+        differing = {key for key in keys if first.params.get(key) != second.params.get(key)}
+        if differing and differing <= ignored and first.but(params=second.params) == second:
+            cause = (
+                f"{model.name} ignores `{min(differing)}`, so {name!r} and {other!r} are the same"
+            )
+            raise user_error(cause, "vary a setting that it takes, or leave out that model")
 
 
 def plan_each(

@@ -102,6 +102,8 @@ class Responder:
             before = len(output.messages)
             output.messages += reply.messages or [_as_message(reply)]
             added |= reply.fields
+            if output.messages[-1].get("tool_calls"):
+                break  # Only the call's result may follow it, and there is none.
         self._refuse_overwriting(added, fields, model)
         if scripted:
             added["input"] = [*as_messages(first), *output.messages[:before]]

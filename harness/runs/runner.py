@@ -153,6 +153,7 @@ class EvalRunner:
             if self.stopping:
                 raise Deferred
             request.id = f"{self._name}/{key}"
+            request.family = f"{self._name}/{sample.row}-{sample.repeat}"
             request.account = Account(self.folder, role, model.name)
             request.occurrence = self._occurrences.get(sample.row, 0)
             reply = await self._models[role, model.name].reply(request)

@@ -344,7 +344,7 @@ def test_max_cost_caps_the_judge_of_an_app_whose_own_cost_is_unknown(serve, caps
 
 
 def test_a_second_interrupt_ends_the_wait_cleanly(serve):
-    server = serve({"match": "", "delay": 600})
+    server = serve({"delay": 600})
     code_words(20)
     process = start()
     wait_until(lambda: server.requests)

@@ -21,6 +21,19 @@ def _sendable(message: Message) -> object:
     return {key: value for key, value in message.items() if key not in _NEVER_SENT}
 
 
+def with_thought_signatures(prompt: Prompt) -> list[Any]:
+    """Gemini 3 refuses a tool call that it has not signed, unless that has this stand-in."""
+    stand_in = {
+        "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
+    }
+    return [
+        {**message, "tool_calls": [{**stand_in, **call} for call in calls]}
+        if (calls := message.get("tool_calls"))
+        else message
+        for message in as_messages(prompt)
+    ]
+
+
 def read_chat(body: Any) -> Completion:
     choice = body["choices"][0]
     message, logprobs = choice["message"], choice.get("logprobs")

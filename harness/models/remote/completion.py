@@ -21,6 +21,7 @@ _CUT_OFF = {
 }
 _FILTERED = {"blocklist", "content_filter", "prohibited_content", "recitation", "safety", "spii"}
 _INTERRUPTED = {"abort", "cancelled", "error", "failed", "insufficient_system_resource"}
+_INTERRUPTED |= {"in_progress", "queued"}
 
 
 class Completion(Struct):
@@ -72,6 +73,15 @@ def usage_only(body: Any, spec: ModelSpec) -> Reply | bool:
     return reply.input_tokens is not None and reply
 
 
+def reports_cache_writes(body: dict[str, Any]) -> bool:
+    usage = body.get("usage")
+    return isinstance(usage, dict) and _count(_details(usage), "cache_write_tokens") is not None
+
+
+def _details(usage: dict[str, Any]) -> Any:
+    return usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+
+
 def _add_usage(reply: Reply, usage: dict[str, Any], tier: object, spec: ModelSpec) -> None:
     # No prompt is empty, so 0 input tokens means that the server did not count.
     read = _count(usage, "prompt_tokens", "input_tokens") or None
@@ -83,7 +93,7 @@ def _add_usage(reply: Reply, usage: dict[str, Any], tier: object, spec: ModelSpe
     reply.input_tokens, reply.output_tokens = read, written
     reply.cost_usd = None if spec.price else _reported_cost(usage)
     if reply.cost_usd is None:
-        details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+        details = _details(usage)
         reply.cost_usd = cost_usd(
             spec,
             read,

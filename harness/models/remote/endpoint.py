@@ -12,9 +12,10 @@ from harness.core.messages import Prompt
 from harness.errors import user_error
 from harness.models.remote import chat_api, responses_api
 from harness.models.remote.client import Client
-from harness.models.remote.completion import Completion, as_reply, usage_only
+from harness.models.remote.completion import Completion, as_reply, reports_cache_writes, usage_only
 from harness.models.remote.errors import ServerError, Transient
 from harness.models.remote.ollama import ContextCheck
+from harness.models.remote.prompt_cache import CACHE_OPTIONS, ONLY_WHAT_IS_MARKED, with_mark
 from harness.specs.base import Params
 from harness.specs.model import ModelSpec
 
@@ -57,6 +58,8 @@ class Quirks:
     """Defaults that are no longer sent."""
     few_logprobs: bool = False
     needs_responses_api: bool = False
+    needs_thought_signatures: bool = False
+    ignores_cache_marks: bool = False
     takes_schemas: bool = False
     forbidden_left: int = 0
     """How many more 403s in a row are blamed on their prompts before the key is checked."""
@@ -80,8 +83,9 @@ class Endpoint:
         suspects: set[str] = set()  # Defaults that this call tries without.
         while True:
             sent = self._settings(request, suspects)
-            api = _APIS[sent.api]
-            body = {"model": self._spec.model, **api.write(request.prompt, self._renamed(sent))}
+            api, prompt = _APIS[sent.api], self._prompt(request, sent)
+            is_signed = self._quirks.needs_thought_signatures
+            body = {"model": self._spec.model, **api.write(prompt, self._renamed(sent))}
             url = self._spec.url(api.route)
             status, answer, headers = await self._client.post(url, msgspec.json.encode(body))
             if on_headers:
@@ -96,14 +100,20 @@ class Endpoint:
             error = ServerError.read(status, answer, headers)
             if error.output_limit_reached:
                 return Reply("", cut_off=True, dropped=sent.dropped)
-            if not self._adapt(error, request, sent, suspects):
+            if error.is_malformed_tool_call:
+                return Reply("", dropped=sent.dropped)
+            if error.wants_thought_signatures and sent.api == "chat" and not is_signed:
+                self._quirks.needs_thought_signatures = True
+            elif not self._adapt(error, request, sent, suspects):
                 raise await self._failure(error, request)
 
     def _settings(self, request: Request, suspects: set[str]) -> _Sent:
         quirks, api = self._quirks, self._spec.api
         api = "responses" if api == "chat" and quirks.needs_responses_api else api
         unwanted = (quirks.refused | suspects) - request.params.keys()
-        defaults = {"max_tokens": _TEXT_API_LIMIT} if api == "completions" else {}
+        defaults: Params = {"max_tokens": _TEXT_API_LIMIT} if api == "completions" else {}
+        if request.shared_start is not None and api != "completions":
+            defaults[CACHE_OPTIONS] = ONLY_WHAT_IS_MARKED
         defaults |= request.defaults
         if quirks.few_logprobs and "top_logprobs" in defaults:
             defaults["top_logprobs"] = min(defaults["top_logprobs"], _FEW_LOGPROBS)
@@ -117,6 +127,15 @@ class Endpoint:
         names = {"max_tokens": quirks.limit_field} if api == "chat" else _APIS[api].fields
         fields = {name: names.get(name, name) for name in settings}
         return _Sent(api, settings, fields, tuple(n for n in request.defaults if n in unwanted))
+
+    def _prompt(self, request: Request, sent: _Sent) -> Prompt:
+        prompt, quirks = request.prompt, self._quirks
+        is_ours = CACHE_OPTIONS in sent.settings.keys() - request.params.keys()
+        if request.shared_start and is_ours and not quirks.ignores_cache_marks:
+            prompt = with_mark(prompt, request.shared_start)
+        if quirks.needs_thought_signatures and sent.api == "chat":
+            prompt = chat_api.with_thought_signatures(prompt)
+        return prompt
 
     def _renamed(self, sent: _Sent) -> Params:
         if sent.api != "chat":
@@ -140,6 +159,9 @@ class Endpoint:
             raise Transient(f"the reply has no {missing}: {shown}") from None
         reply = as_reply(completion, answer, self._spec)
         reply.dropped = sent.dropped
+        if CACHE_OPTIONS in sent.settings and not reports_cache_writes(answer):
+            # A mark splits the text, and such a server may join the parts with a line break.
+            self._quirks.ignores_cache_marks = True
         if sent.api == "responses" and isinstance(limit := sent.settings.get("max_tokens"), int):
             # llama.cpp and Ollama call such a response completed.
             reply.cut_off |= (reply.output_tokens or 0) >= limit
@@ -174,7 +196,8 @@ class Endpoint:
             quirks.refused |= named & defaults
             return True
         # Servers word their refusals in many ways, so a try without the default decides.
-        untried = (named & defaults) or (error.possible_causes & defaults)
+        cache = {CACHE_OPTIONS} & defaults if error.may_be_any_setting else set()
+        untried = (named & defaults) or cache or (error.possible_causes & defaults)
         suspects |= untried
         return bool(untried)
 

@@ -111,6 +111,19 @@ class ServerError:
         return self.status == 400 and "model output limit was reached" in self.message
 
     @property
+    def is_malformed_tool_call(self) -> bool:
+        """Groq reports this mistake of the model's as an error of the request."""
+        return self.status == 400 and "tool_use_failed" in self.code
+
+    @property
+    def wants_thought_signatures(self) -> bool:
+        return self.status == 400 and "thought_signature" in self.message
+
+    @property
+    def may_be_any_setting(self) -> bool:
+        return self.status in (400, 415, 422) and not self._is_explained
+
+    @property
     def may_be_the_prompt(self) -> bool:
         """A 403 that blames neither the prompt, the account, the key nor the model."""
         return self.status == 403 and not self._is_explained

@@ -64,6 +64,8 @@ def _items(message: Message) -> Iterator[Params]:
 
 def _part(part: Any) -> Any:
     match part:
+        case {"text": text, "prompt_cache_breakpoint": mark}:
+            return {"type": "input_text", "text": text, "prompt_cache_breakpoint": mark}
         case {"text": text}:
             return {"type": "input_text", "text": text}
         case {"type": "image_url", "image_url": {"url": url} as image}:
@@ -76,11 +78,15 @@ def _part(part: Any) -> Any:
 def read_responses(body: Any) -> Completion:
     status = body.get("status") or ""
     if status == "incomplete":
-        status = (body.get("incomplete_details") or {}).get("reason") or "max_output_tokens"
+        # Whatever else ended it early, the model had not finished.
+        reason = (body.get("incomplete_details") or {}).get("reason")
+        status = reason if reason == "content_filter" else "length"
     texts, thoughts, calls = [], [], []
     logprobs: list[Any] = []
     for item in body["output"]:
-        if item["type"] == "message":
+        if item["type"] == "message" and item.get("phase") == "commentary":
+            thoughts.append(content_text(item["content"]))
+        elif item["type"] == "message":
             for part in item["content"]:
                 texts.append(content_text(part.get("text") or part.get("refusal")))
                 logprobs += part.get("logprobs") or ()

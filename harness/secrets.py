@@ -3,11 +3,19 @@
 import json
 import os
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
+
+import msgspec
 
 PLACEHOLDER = "[key]"
+_NESTING = 2
+"""How often a secret may have been quoted."""
 
 _SECRET_NAME = re.compile(
     r"(?:API_?KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)|CREDENTIAL)S?\d*(?:_|$)"
@@ -21,62 +29,145 @@ _SECRET_HEADER = re.compile(r"auth|key|token|secret|passw|cookie|credential|sig"
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _NUMBER = re.compile(r"[\d.,_]+")
 _CHANGE_OF_KIND = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
+_PLAIN_RUN = re.compile(r"[A-Za-z0-9_-]+")
 
-_key_variables: set[str] = set()
+
+class _Secrets(NamedTuple):
+    """Each in every form that it takes in text. The longest is first, as one may hold another."""
+
+    every: list[str]
+    unique: list[str]
+    """Those that no text holds by chance."""
+    traces: list[bytes]
+    """For each unique one, a part that JSON writes as it is."""
+
+
+class _Environment:
+    """Follows the variables that may hold a secret, since an app may renew a token at any time."""
+
+    def __init__(self) -> None:
+        self.keys: set[str] = set()
+        self._lock = Lock()
+        self._watched: list[str] = []
+        self._state: tuple[object, ...] = ()
+        self._by_variable: dict[str, set[str]] = {}
+        self._secrets = _Secrets([], [], [])
+
+    def secrets(self, read_all: bool = False) -> _Secrets:
+        """Reading every variable is slow, so that waits for a sign of change."""
+        if read_all or self._state != self._now():
+            with self._lock:
+                self._read()
+        return self._secrets
+
+    def _now(self) -> tuple[object, ...]:
+        return len(os.environ), len(self.keys), *map(os.environ.get, self._watched)
+
+    def _read(self) -> None:
+        size, variables = (len(os.environ), len(self.keys)), dict(os.environ)
+        self._watched = [
+            name for name, value in variables.items() if name in self.keys or _may_hold(name, value)
+        ]
+        # A token that was replaced may still be valid.
+        self._by_variable = {
+            name: {
+                *self._by_variable.get(name, ()),
+                *_held(name, variables[name], name in self.keys),
+            }
+            for name in self._watched
+        }
+        self._secrets = _in_all_forms(frozenset().union(*self._by_variable.values()))
+        self._state = *size, *map(variables.get, self._watched)
+
+
+_environment = _Environment()
 
 
 def declare_key(variable: str) -> None:
     """The variable holds an API key, whatever its name."""
-    _key_variables.add(variable)
+    _environment.keys.add(variable)
 
 
 def scrub_message(text: str) -> str:
-    """For an error, where a word too many removed does no harm. Reads the environment anew."""
-    for secret in _secrets():
-        text = text.replace(secret, PLACEHOLDER).replace(repr(secret)[1:-1], PLACEHOLDER)
+    """For an error, where a word too many removed does no harm."""
+    return _without(_environment.secrets(read_all=True).every, text)
+
+
+def scrub_text(text: str) -> str:
+    """For answers and data. It removes only the secrets that no text holds by chance."""
+    return _without(_environment.secrets().unique, text)
+
+
+def scrub_value(value: Any) -> Any:
+    """Plain data with no secret in any of its texts."""
+    secrets = _environment.secrets().unique
+    return _scrubbed(secrets, value) if secrets else value
+
+
+def scrub_json(encoded: bytes) -> bytes:
+    """Returns the very same object if it holds no secret. It is decoded only if it may hold one."""
+    secrets = _environment.secrets()
+    if not any(trace in encoded for trace in secrets.traces):
+        return encoded
+    value = json.loads(encoded.decode(errors="replace"))
+    if (clean := _scrubbed(secrets.unique, value)) == value:
+        return encoded
+    return json.dumps(clean, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def holds_secret(value: object) -> bool:
+    """For anything that msgspec can encode."""
+    if not _environment.secrets().traces:
+        return False
+    encoded = msgspec.json.encode(value)
+    return scrub_json(encoded) is not encoded
+
+
+def _without(secrets: list[str], text: str) -> str:
+    for secret in secrets:
+        text = text.replace(secret, PLACEHOLDER)
     return text
 
 
-class Scrubber:
-    """For answers and data. It removes only the secrets that no text holds by chance."""
-
-    def __init__(self) -> None:
-        self._variables = -1
-        self._needles: list[bytes] = []
-
-    def json(self, encoded: bytes) -> bytes:
-        """Returns the very same object if it holds no secret."""
-        # Reading the environment is slow. A new variable, as from a `.env` file, changes its size.
-        if (variables := len(os.environ) + len(_key_variables)) != self._variables:
-            unique = filter(_is_unique, _secrets())
-            forms = (json.dumps(each, ensure_ascii=False)[1:-1] for each in unique)
-            self._needles = [form.encode(errors="replace") for form in forms]
-            self._variables = variables
-        for needle in self._needles:
-            if needle in encoded:
-                encoded = encoded.replace(needle, PLACEHOLDER.encode())
-        return encoded
-
-    def text(self, text: str) -> str:
-        encoded = json.dumps(text, ensure_ascii=False).encode(errors="surrogatepass")
-        return str(json.loads(self.json(encoded)))
+def _scrubbed(secrets: list[str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_scrubbed(secrets, key): _scrubbed(secrets, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_scrubbed(secrets, each) for each in value]
+    return _without(secrets, value) if isinstance(value, str) else value
 
 
-def _secrets() -> list[str]:
-    return _secrets_in(tuple(os.environ.items()), frozenset(_key_variables))
+def _may_hold(name: str, value: str) -> bool:
+    is_named = _SECRET_NAME.search(name) or _AMBIGUOUS_NAME.search(name)
+    return bool(is_named) or name.endswith("_HEADERS") or "://" in value
+
+
+def _held(name: str, value: str, is_key: bool) -> Iterator[str]:
+    for password in _URL_PASSWORD.findall(value):
+        yield from (password, unquote(password))
+    if name.endswith("_HEADERS"):
+        yield from _header_secrets(value)
+    elif is_key or _is_secret(name, value):
+        yield value.strip()
 
 
 @lru_cache(maxsize=1)
-def _secrets_in(variables: tuple[tuple[str, str], ...], keys: frozenset[str]) -> list[str]:
-    """The longest first, as one may be a part of another."""
-    found: set[str] = set()
-    for name, value in variables:
-        found.update(_URL_PASSWORD.findall(value) if "@" in value else ())
-        if name.endswith("_HEADERS"):
-            found.update(_header_secrets(value))
-        elif name in keys or _is_secret(name, value):
-            found.add(value.strip())
-    return sorted(filter(_is_no_word, found), key=len, reverse=True)
+def _in_all_forms(found: frozenset[str]) -> _Secrets:
+    def forms(secrets: Iterable[str]) -> list[str]:
+        return sorted({form for each in secrets for form in _forms(each)}, key=len, reverse=True)
+
+    unique = forms(filter(_is_unique, found))
+    traces = {max(_PLAIN_RUN.findall(each), key=len, default="").encode() for each in unique}
+    return _Secrets(forms(filter(_is_no_word, found)), unique, list(traces))
+
+
+def _forms(secret: str) -> set[str]:
+    """Text may hold it in JSON, as a tool's arguments do, in Python's `repr` or in a URL."""
+    forms = {secret}
+    for _ in range(_NESTING):
+        in_json = (json.dumps(each, ensure_ascii=way) for each in forms for way in (False, True))
+        forms |= {quoted[1:-1] for quoted in [*in_json, *map(repr, forms)]}
+    return forms | {quote(secret, safe="", errors="replace")}
 
 
 def _header_secrets(headers: str) -> list[str]:

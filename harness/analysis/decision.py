@@ -14,7 +14,7 @@ from harness.analysis.comparison import Comparison
 from harness.analysis.figures import Baseline, Figures, Gate, Summary
 from harness.analysis.gates import Check, gate_of
 from harness.core.records import MAIN
-from harness.secrets import Scrubber
+from harness.secrets import scrub_json
 from harness.stats.intervals import Estimate
 from harness.store.log import UNREADABLE, replacing
 from harness.store.manifest import DECISION
@@ -95,7 +95,7 @@ def store_decision(run: StoredRun, decision: Decision) -> None:
     """A run that cannot be written to can still be gated."""
     for name, member in run.members.items():
         store_decision(member, decision.of_member(name))
-    encoded = Scrubber().json(msgspec.json.encode(_Stored(run.checksum, decision)))
+    encoded = scrub_json(msgspec.json.encode(_Stored(run.checksum, decision)))
     with suppress(OSError), replacing(run.path / DECISION) as draft:
         draft.write_bytes(encoded)
 

@@ -243,6 +243,8 @@ class Summary(Figures, frozen=True, kw_only=True):
     """The samples have different numbers of stored repeats, of which `repeats` is the highest."""
     cut_off: int
     """Samples with a reply that hit the token limit."""
+    secrets_removed: int = 0
+    """The records from which a secret was removed."""
     failures: dict[str, int]
     """The commonest causes, with their counts."""
     notes: list[str]

@@ -21,6 +21,10 @@ def eval_notes(run: StoredRun, summary: Summary) -> Iterator[str]:
             "Stopped early, once the outcome was settled. Stopping biases a score, and its "
             "interval does not allow for that. `harness resume` runs the rest."
         )
+    if count := summary.secrets_removed:
+        yield f"Records in which a secret is stored, and shown to judges, as [key]: {count:,}."
+        if run.graders.with_rules and summary.samples.invalid:
+            yield "A rule cannot grade a stored answer that has lost its secret, and gives invalid."
     if run.manifest.kind == "pairs":
         yield f"For the ratings: harness rank --battles {run.path.parent}"
     yield from _on_the_models(run, summary)

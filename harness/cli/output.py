@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-from harness.secrets import Scrubber
+from harness.secrets import scrub_json, scrub_text
 
 if TYPE_CHECKING:
     from harness.analysis.figures import Gate
@@ -29,10 +29,10 @@ def show(result: T, as_json: bool, as_text: Callable[[T], str]) -> None:
     from harness.core.messages import printable
 
     if as_json:  # Python's own encoder writes ASCII, which any terminal can take.
-        plain = msgspec.json.decode(Scrubber().json(msgspec.json.encode(result)))
+        plain = msgspec.json.decode(scrub_json(msgspec.json.encode(result)))
         text, stream = json.dumps(plain), sys.__stdout__
     else:
-        text, stream = printable(Scrubber().text(as_text(result))), None
+        text, stream = printable(scrub_text(as_text(result))), None
     try:
         print(text, file=stream, flush=True)
     except BrokenPipeError:  # A reader such as `head` has seen enough. A gate's status still holds.

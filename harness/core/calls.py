@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import astuple, replace
 
 from harness.core.messages import Message, Prompt, ToolCall
-from harness.secrets import scrub_message
+from harness.secrets import holds_secret, scrub_json, scrub_message
 
 Role = Literal["model", "judge"]
 
@@ -100,6 +100,8 @@ class Reply(Struct, omit_defaults=True):
     """What else an app returned, such as the `context` that it retrieved."""
     latency_s: float | None = None
     """How long the successful attempt took, without our queues. A batch's replies have none."""
+    scrubbed: bool = False
+    """A secret was removed from it."""
 
     def __eq__(self, other: object) -> bool:
         """The same reply is equal however long it took, so the records of two runs compare."""
@@ -137,6 +139,14 @@ class Deferred(Exception):
 
 class BudgetSpent(Exception):
     """Names a call that could pass `--max-cost`. Its sample stays unrun, and the run ends."""
+
+
+def without_secrets(reply: Reply) -> Reply:
+    """Its tokens go too, since they spell a secret out."""
+    if not holds_secret(reply):
+        return reply
+    clean = json.decode(scrub_json(json.encode(reply)), type=Reply)
+    return replace(clean, tokens=(), scrubbed=True)
 
 
 def seconds_since(started: float) -> float:

@@ -42,6 +42,10 @@ class Sample(Struct):
     outputs: dict[str, Output] = {}
     grades: dict[str, "Grade"] = {}
     """Those that a regrade keeps from the run before."""
+    scrubbed: bool = False
+    """A secret was removed from it, so no rule can grade it any more."""
+    rule_grades: dict[str, "Grade"] = {}
+    """What each grader's rule made of it before that."""
     original_input: Any = None
     """The row's own `input`, where `derive` has put another in its place."""
 
@@ -97,6 +101,8 @@ class Record(Outcome):
     """The only grader's grade, or the mean of several."""
     outputs: dict[str, Output] = {}
     named_grades: dict[str, Grade] = field(default_factory=dict, name="grades")
+    scrubbed: bool = False
+    """A secret was removed from it."""
 
     @property
     def grades(self) -> dict[str, Grade]:

@@ -31,7 +31,10 @@ class Cascade(Grader):
         return self._judge.prepare(self._rule.prepare(sample))
 
     async def grade(self, sample: Sample, ask: Ask) -> Grade:
-        parts = {"rule": await self._rule.grade(sample, ask)}
+        return await self.grade_after(await self._rule.grade(sample, ask), sample, ask)
+
+    async def grade_after(self, rule: Grade, sample: Sample, ask: Ask) -> Grade:
+        parts = {"rule": rule}
         accepted = self.accepts("rule", parts["rule"])
         if not accepted or self.spec.parallel or _draw(sample.id) < self.spec.audit:
             parts["judge"] = await self._judge.grade(sample, ask)

@@ -5,10 +5,14 @@ from collections.abc import Callable, Mapping
 from harness.core.records import MAIN, Grade, Sample
 from harness.errors import nearest, user_error
 from harness.graders.build import build_grader
+from harness.graders.cascade import Cascade
 from harness.graders.grader import Ask, Grader
 from harness.graders.overall import Overall
 from harness.graders.wrapper import together
-from harness.specs.graders import GraderSpec, judge_stages
+from harness.specs.graders import GraderSpec, judge_stages, stages
+from harness.specs.judge import INVALID
+
+_SCRUBBED = "a secret was removed from the stored answer, so no rule can grade it"
 
 
 class Graders(dict[str, Grader]):
@@ -20,6 +24,8 @@ class Graders(dict[str, Grader]):
         """Those that are shown beside the eval's own score. A lone `grader` is that score."""
         self._overall = Overall(self)
         self._rules = [name for name, spec in specs.items() if not judge_stages(spec)]
+        self.with_rules = [n for n, spec in specs.items() if stages(spec) != judge_stages(spec)]
+        """Those that need an answer's true text."""
         self.main = self.get(MAIN, self._overall)
         self.with_main = {MAIN: self.main} | self
         """Each grader that has figures."""
@@ -37,13 +43,22 @@ class Graders(dict[str, Grader]):
 
     async def grade(self, sample: Sample, ask: Ask) -> tuple[Grade, dict[str, Grade]]:
         """The main grade, and those by name. A grade that the sample brings is kept."""
-        if not self.named:
-            return sample.grades.get(MAIN) or await self.main.grade(sample, ask), {}
         grades = dict(sample.grades)
+        for name in self.with_rules if sample.scrubbed else ():
+            grades[name] = grades.get(name) or await self._without_its_rule(name, sample, ask)
+        if not self.named:
+            return grades.get(MAIN) or await self.main.grade(sample, ask), {}
         for name in self._rules:  # A rule is too quick for a task of its own.
             grades[name] = grades.get(name) or await self[name].grade(sample, ask)
-        if len(grades) < len(self) or sample.grades:
+        if len(grades) < len(self) or sample.grades or sample.scrubbed:
             waiting = (name for name in self if name not in grades)
             grades |= await together({name: self[name].grade(sample, ask) for name in waiting})
             grades = {name: grades[name] for name in self}
         return self._overall.of(grades), grades
+
+    async def _without_its_rule(self, name: str, sample: Sample, ask: Ask) -> Grade:
+        """The sample has lost a secret, so only a grade from before that can stand for the rule."""
+        grader = self[name]
+        invalid = Grade("invalid", grader.scale and grader.scale[0], INVALID, _SCRUBBED)
+        rule = sample.rule_grades.get(name, invalid)
+        return await grader.grade_after(rule, sample, ask) if isinstance(grader, Cascade) else rule

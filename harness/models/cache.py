@@ -13,6 +13,7 @@ import msgspec
 from platformdirs import user_cache_path
 
 from harness.core.calls import Model, Reply, Request
+from harness.secrets import holds_secret
 from harness.specs.model import ModelSpec
 
 _FLUSH_S = 0.25
@@ -110,7 +111,8 @@ class Cached:
             reply.cached = True
             return reply
         reply = await self._model.reply(request)
-        if reusable(reply):
+        # With its secret removed, an answer could get another score the next time.
+        if reusable(reply) and not holds_secret(reply):
             # A server that was still starting may have named its weights since.
             now = await self._weights()
             self._cache.put(key if now == weights else self._key(request, now), reply)

@@ -4,10 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-import msgspec
 from msgspec.structs import replace
 
-from harness.core.calls import Model, Reply, Request, Role
+from harness.core.calls import Model, Reply, Request, Role, without_secrets
 from harness.errors import user_error
 from harness.models.budget import Budget, Meter, Metered, unmetered
 from harness.models.cache import Cache, Cached
@@ -15,7 +14,7 @@ from harness.models.function import FunctionModel, find_function, is_nameless
 from harness.models.remote.connections import Connections
 from harness.models.remote.prompt_cache import SharedStarts
 from harness.models.weights import LocalWeights, SameWeights, ServedWeights, Weights
-from harness.secrets import Scrubber
+from harness.secrets import scrub_value
 from harness.specs.base import Params
 from harness.specs.model import ModelSpec
 
@@ -101,13 +100,13 @@ class ModelPool:
         # A chain of thought pays through the models that it opens.
         free = spec.provider == "hf" or spec.is_chain or unmetered(spec)
         model = self._without_server(spec, role) if free else self._paid(spec, role)
-        model = _Scrubbed(model)
+        model = _Scrubbed(model) if role == "judge" else model
         users_code = spec.provider in ("py", "completion_fn")
         wanted = self.cache_mode == "all" or (self.cache_mode == role and not users_code)
         if wanted and not is_nameless(spec):
             self._cache = self._cache or Cache()
             model = Cached(model, spec, self._cache, self._weights_of(spec).identity)
-        return _WithParams(model, spec)
+        return _WithParams(_ShownNoSecret(model) if role == "judge" else model, spec)
 
     def _paid(self, spec: ModelSpec, role: Role) -> Model:
         meter = self._budget.meter(spec)
@@ -155,17 +154,23 @@ class ModelPool:
 
 
 class _Scrubbed:
-    """Removes secrets from a reply before it is cached, graded or sent on to a judge."""
+    """Removes secrets from a judge's reply, which may echo a header."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._scrubber = model, Scrubber()
+        self._model = model
 
     async def reply(self, request: Request) -> Reply:
-        reply = await self._model.reply(request)
-        encoded = msgspec.json.encode(reply)
-        if (clean := self._scrubber.json(encoded)) is encoded:
-            return reply
-        return replace(msgspec.json.decode(clean, type=Reply), tokens=())  # They spell it out.
+        return without_secrets(await self._model.reply(request))
+
+
+class _ShownNoSecret:
+    """A judge reads stored answers and other data, which may hold a secret."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def reply(self, request: Request) -> Awaitable[Reply]:
+        return self._model.reply(replace(request, prompt=scrub_value(request.prompt)))
 
 
 class _WithParams:

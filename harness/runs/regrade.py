@@ -39,8 +39,13 @@ def plan_regrade(
         )
         regrade = part.spec.but(eval=spec, completions=None, regrades=str(part.path.resolve()))
         check_trusted(regrade, part, resolver, options)
-        keeps = dict(_unchanged(part, spec, resolver, only))
-        evals.append(EvalPlan(regrade.but(keeps=keeps), resolver.functions))
+        graders, stored = spec.named_graders, part.spec.eval.named_graders
+        same, same_rules = (
+            _unchanged(new, old, part, resolver, only)
+            for new, old in ((graders, stored), (_rules(graders), _rules(stored)))
+        )
+        regrade = regrade.but(keeps=dict(_kept(spec, same, only)), same_rules=same_rules)
+        evals.append(EvalPlan(regrade, resolver.functions))
     plan = Plan(run.manifest.name, evals, resolver, run.manifest.kind, run.manifest.weights)
     if options.judge:
         refuse_unused_judge(plan)
@@ -86,22 +91,32 @@ def _with_judges(
     return spec.with_graders(result)
 
 
-def _unchanged(
-    run: StoredRun, spec: EvalSpec, resolver: Resolver, only: str | None
-) -> Iterator[tuple[str, str]]:
-    """The graders whose stored grades stand, each with its name in the run.
+def _rules(graders: Mapping[str, GraderSpec]) -> dict[str, GraderSpec]:
+    return {n: each.rule if each.type == "cascade" else each for n, each in graders.items()}
 
-    If nothing has changed, the user wants everything graded again. Rules are always run again.
-    """
+
+def _unchanged(
+    graders: Mapping[str, GraderSpec],
+    before: Mapping[str, GraderSpec],
+    run: StoredRun,
+    resolver: Resolver,
+    only: str | None,
+) -> dict[str, str]:
+    """The graders that the run had too, each with its name there."""
     same = {}
-    for name, grader in spec.graders.items():
+    for name, grader in graders.items():
         models = [model for stage in judge_stages(grader) for model in stage.models]
         code = code_digests(models, [grader], resolver.functions)
         same_code = UNKNOWN_CODE not in code.values() and code.items() <= run.manifest.code.items()
-        for was, stored in run.spec.eval.named_graders.items():
+        for was, stored in before.items():
             if name != only and (same_code or only) and not any(changes(stored, grader)):
                 same[name] = was
-    if len(same) == len(spec.graders):
+    return same
+
+
+def _kept(spec: EvalSpec, same: Mapping[str, str], only: str | None) -> Iterator[tuple[str, str]]:
+    """If nothing has changed, the user wants everything graded again. Rules always are."""
+    if len(same) == len(spec.named_graders):
         return
     for name, was in same.items():
         if only or judge_stages(spec.graders[name]) or import_paths((), [spec.graders[name]]):

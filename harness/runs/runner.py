@@ -11,7 +11,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from harness.core.arrays import Floats
-from harness.core.calls import Account, Call, CallFailed, Deferred, Request, Role
+from harness.core.calls import (
+    Account,
+    Call,
+    CallFailed,
+    Deferred,
+    Reply,
+    Request,
+    Role,
+    without_secrets,
+)
 from harness.core.identity import key_of
 from harness.core.records import MAIN, Grade, Outcome, Record, Sample
 from harness.errors import HarnessError, Problem
@@ -19,6 +28,7 @@ from harness.graders.graders import Graders
 from harness.models.pool import ModelPool
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.stopping import Tracker
+from harness.secrets import holds_secret
 from harness.specs.graders import judge_stages
 from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec
@@ -62,6 +72,8 @@ class EvalRunner:
             (role, spec.name): pool.open(plan.with_code(spec), role) for role, spec in plan.models()
         }
         self._done: bytearray | None = None
+        self._with_secrets: dict[str, Reply] = {}
+        """The replies that the journal does not hold in full."""
         self._occurrences: dict[int, int] = {}
         self._numbers_duplicates = pool.cache_mode == "all" or _has_sampling_judge(plan.spec)
         self.on_trial = bool(plan.preparer.awaiting_app)
@@ -139,16 +151,20 @@ class EvalRunner:
         except CallFailed as error:
             grade = Grade("failed", reason=str(error))
         else:
+            sample.scrubbed |= any(call.reply.scrubbed for call in calls)
             grade, named = await self._graders.grade(sample, partial(self._ask, sample, "judge"))
         head = sample.id, sample.row, sample.repeat, grade.status, grade.score, grade.choice
         record = Record(*head, sample.fields, calls, grade, sample.outputs, named)
+        record.scrubbed = sample.scrubbed or holds_secret(record)
         self._records.append(record)
         self._finish(record)
 
     async def _ask(self, sample: Sample, role: Role, model: ModelSpec, request: Request) -> Call:
         """Each reply is journalled as it arrives, so that none is paid for twice."""
         key = call_key(sample, role, model.name, request)
-        reply = self._journal.find(key)
+        reply = self._with_secrets.get(key) or self._journal.find(key)
+        if reply and reply.scrubbed and role == "model" and self._graders.with_rules:
+            reply = None  # A rule needs the true answer, which is worth a second call.
         if reply is None:
             if self.stopping:
                 raise Deferred
@@ -157,7 +173,10 @@ class EvalRunner:
             request.account = Account(self.folder, role, model.name)
             request.occurrence = self._occurrences.get(sample.row, 0)
             reply = await self._models[role, model.name].reply(request)
-            self._journal.add(Arrival(key, sample.row, sample.repeat, role, model.name, reply))
+            stored = without_secrets(reply)
+            self._journal.add(Arrival(key, sample.row, sample.repeat, role, model.name, stored))
+            if stored is not reply:
+                reply = self._with_secrets[key] = replace(reply, tokens=())
             self._on_reply()
         return Call(model.name, request.prompt, reply)
 

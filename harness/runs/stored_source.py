@@ -20,6 +20,7 @@ from harness.graders.graders import Graders
 from harness.runs.data_source import DataSource
 from harness.runs.prepare import Preparer
 from harness.runs.spool import Spool
+from harness.secrets import PLACEHOLDER, scrub_value
 from harness.specs.run import RunSpec
 from harness.store.keys import field_key, id_key
 from harness.store.manifest import INLINE_ROWS
@@ -59,9 +60,12 @@ class StoredSource:
                 self._updated += now is not None
                 self._kept += now is None
                 where = record.row, record.repeat, str(self._run.path), None
-                yield Sample(
-                    record.id, fields, *where, record.outputs, self._grades(record, fields)
-                )
+                sample = Sample(record.id, fields, *where, record.outputs)
+                sample.grades = self._grades(record, fields, self._spec.keeps)
+                # The data may have brought back what was removed, as with a reference.
+                if record.scrubbed and PLACEHOLDER.encode() in canonical(fields):
+                    sample.scrubbed, sample.rule_grades = True, self._rule_grades(record, fields)
+                yield sample
 
     def notes(self) -> Iterator[str]:
         if self._updated:
@@ -82,10 +86,16 @@ class StoredSource:
         names = ["id", "completion", *answers.fields, *added]
         return {name: record.sample[name] for name in names if name in record.sample}
 
-    def _grades(self, record: Record, fields: Mapping[str, Any]) -> dict[str, Grade]:
-        """The stored grades that stand, as neither their grader nor what it reads has changed."""
-        kept = {}
-        for name, was in self._spec.keeps.items():
+    def _rule_grades(self, record: Record, fields: Mapping[str, Any]) -> dict[str, Grade]:
+        grades = self._grades(record, fields, self._spec.same_rules)
+        return {name: grade.parts.get("rule", grade) for name, grade in grades.items()}
+
+    def _grades(
+        self, record: Record, fields: Mapping[str, Any], names: Mapping[str, str]
+    ) -> dict[str, Grade]:
+        """The stored grades of these graders that stand, as what they read has not changed."""
+        kept, fields = {}, scrub_value(fields) if record.scrubbed else fields
+        for name, was in names.items():
             grade, grader = record.grades.get(was), self._graders[name]
             reads = {*fields, *record.sample} if grader.reads_everything else grader.reads
             same = all(fields.get(field) == record.sample.get(field) for field in reads)
@@ -129,7 +139,7 @@ class StoredSource:
 
     def _keys(self, sample: Sample) -> list[int]:
         """Its id, row, question, other fields and stored answer. Any field may be a reference."""
-        fields, outputs, answers = sample.fields, sample.outputs, self._run.answers
+        fields, outputs, answers = scrub_value(sample.fields), sample.outputs, self._run.answers
         question = [field_key(fields, outputs, name) for name in self._question]
         asked = key_of(question, fields.get("repeat"))
         returned = (name for output in outputs.values() for name in output.fields)

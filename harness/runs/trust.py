@@ -23,7 +23,7 @@ from harness.registry.registry import Kind, Registry
 from harness.runs.code import import_paths, module_of, source_of
 from harness.runs.options import RunOptions
 from harness.runs.resolve import Resolver
-from harness.secrets import Scrubber
+from harness.secrets import scrub_json
 from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec
 from harness.store.manifest import MANIFEST
@@ -87,7 +87,7 @@ def check_resumable(run: StoredRun) -> None:
 def as_stored(spec: RunSpec) -> RunSpec:
     """The spec as a manifest holds it: without secrets."""
     encoded = msgspec.json.encode(spec.model_dump(mode="json"))
-    clean = Scrubber().json(encoded)
+    clean = scrub_json(encoded)
     return spec if clean is encoded else RunSpec.model_validate(msgspec.json.decode(clean))
 
 

@@ -6,7 +6,7 @@ from harness.specs.base import Spec
 
 _NO_EFFECT = {
     # The run's fingerprint stands for the data, wherever that came from.
-    "RunSpec": {"completions", "overrides"},
+    "RunSpec": {"completions", "overrides", "same_rules"},
     "EvalSpec": {"dataset", "few_shot", "description"},
     "JudgeSpec": {"description", "question", "examples"},
     "ModelSpec": {

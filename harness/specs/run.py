@@ -52,6 +52,8 @@ class RunSpec(Spec):
     """The run whose answers this one grades again."""
     keeps: dict[str, str] = {}
     """The graders whose grades a regrade takes over, each with its name in that run."""
+    same_rules: dict[str, str] = {}
+    """The same for those whose rule is as it was. A scrubbed record keeps that rule's grade."""
 
     @property
     def model_name(self) -> str:

@@ -24,7 +24,7 @@ from harness.store.blocks import Column, Entries
 from harness.store.keys import KeyFields, field_key, returned_fields, text_key
 from harness.store.measures import DETAILS, detail_measures, part_measures
 
-VERSION = 1
+VERSION = 2
 STATUSES: tuple[Status, ...] = get_args(Status)
 CALL_VALUES = ("cached", "cut_off", "input_tokens", "output_tokens", "cost_usd", "latency_s")
 LABEL_VALUES = ("score", "even", "united")
@@ -58,6 +58,7 @@ class Tabulator:
             True
         )
         yield "generated", generated
+        yield "scrubbed", np.array([record.scrubbed for record in records])
         if self._spec.eval.metaeval:
             yield from _of_labels([record.sample for record in records])
         yield from _of_fields([record.sample for record in records])

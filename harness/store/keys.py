@@ -14,6 +14,7 @@ from harness.core.messages import is_chat
 from harness.core.records import Output, Sample
 from harness.datasets.values import cell_text
 from harness.graders.graders import Graders
+from harness.secrets import scrub_value
 from harness.specs.answers import has_turns
 from harness.specs.eval import EvalSpec
 from harness.specs.template import compile_template
@@ -80,7 +81,8 @@ class FieldKeys:
 
         def keys(sample: Sample) -> list[int]:
             returned.update(returned_fields(sample.fields, sample.outputs))
-            own = (field_key(sample.fields, sample.outputs, name) for name in names)
+            fields = scrub_value(sample.fields)  # As their records will have them.
+            own = (field_key(fields, sample.outputs, name) for name in names)
             return [id_key(sample.id, sample.fields), sample.row, *own]
 
         found = np.fromiter(map(keys, samples), (np.int64, 2 + len(names)))

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from harness.errors import HarnessError, user_error
-from harness.secrets import Scrubber
+from harness.secrets import scrub_json
 
 T = TypeVar("T")
 
@@ -24,11 +24,10 @@ class Log:
         self._path = path
         self._file = path.open("a+b", buffering=0)
         self._failure: HarnessError | None = None
-        self._scrubber = Scrubber()
         self._end_last_line()
 
     def append(self, value: object) -> None:
-        self._write(self._scrubber.json(_encode(value)) + b"\n")
+        self._write(scrub_json(_encode(value)) + b"\n")
 
     def sync(self) -> None:
         """Waits until the lines would outlive a power cut too."""

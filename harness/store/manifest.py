@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from harness.errors import user_error
-from harness.secrets import Scrubber
+from harness.secrets import scrub_json
 from harness.stats.scores import Weights
 from harness.store.log import UNREADABLE, replacing
 from harness.store.migrate import FORMAT, upgrade_manifest
@@ -83,10 +83,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Of what `summary` was computed from. If that has changed, it is computed again."""
 
     def write(self, folder: Path) -> None:
-        scrubber, spec = Scrubber(), msgspec.json.encode(self.spec)
-        stored = replace(self, scrubbed=self.scrubbed or scrubber.json(spec) is not spec)
+        spec = msgspec.json.encode(self.spec)
+        stored = replace(self, scrubbed=self.scrubbed or scrub_json(spec) is not spec)
         with replacing(folder / MANIFEST) as draft:
-            content = scrubber.json(msgspec.json.encode(stored))
+            content = scrub_json(msgspec.json.encode(stored))
             draft.write_bytes(msgspec.json.format(content) + b"\n")
 
 

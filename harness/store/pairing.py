@@ -40,7 +40,10 @@ def pair_samples(baseline: StoredRun, candidate: Candidate) -> Ints:
     if len(edited := only_old[np.isin(old.name[only_old], new.name[only_new])]):
         cause = f"{baseline.path} and {candidate.name} ran on other data"
         cause += f": sample {baseline.table.sample_ids(edited[:1])[0]!r} differs"
-        raise user_error(cause, "run both on the same samples")
+        fix = "run both on the same samples"
+        if baseline.table.numbers("scrubbed").any():
+            fix += ", and with the same secrets set, since the baseline has [key] in their place"
+        raise user_error(cause, fix)
     return partners
 
 

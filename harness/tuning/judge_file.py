@@ -8,6 +8,7 @@ import yaml
 
 from harness.errors import user_error
 from harness.registry.registry import Registry
+from harness.secrets import scrub_value
 from harness.specs.judge import JudgeSpec
 from harness.store.log import write_error
 
@@ -41,7 +42,7 @@ _Dumper.add_representer(str, _Dumper.text)
 
 
 def judge_yaml(name: str, spec: JudgeSpec, comments: Sequence[str] = ()) -> str:
-    keys = spec.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
+    keys = scrub_value(spec.model_dump(mode="json", exclude_defaults=True, exclude={"name"}))
     ordered = {key: keys[key] for key in _FIRST if key in keys} | keys
     body = yaml.dump(
         {name: ordered}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100

@@ -23,6 +23,7 @@ from harness.runs.execute import execute
 from harness.runs.options import RunOptions
 from harness.runs.plan import Plan, plan_eval
 from harness.runs.resolve import Resolver, dataset_of
+from harness.secrets import scrub_text
 from harness.specs.eval import EvalSpec
 from harness.specs.graders import JudgeGraderSpec
 from harness.specs.judge import JudgeSpec
@@ -72,7 +73,7 @@ class Plans:
     def writing(self, writer: ModelSpec, prompt: str) -> EvalPlan:
         """The writer's call is a run too, so that it is stored, billed and resumed as any other."""
         has_a_block = {"name": "writer", "grader": {"type": "regex", "pattern": "```"}}
-        options = RunOptions(data=[{"input": prompt}])
+        options = RunOptions(data=[{"input": scrub_text(prompt)}])
         return plan_eval(self.resolver, self.resolver.eval(has_a_block), [writer], options)
 
 

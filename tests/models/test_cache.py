@@ -116,7 +116,7 @@ def test_runs_at_once_share_the_cache(serve, caplog, tmp_path):
     serve({"reply": f"echo {KEY}"})
     batches = [[f"{run}-{n}" for n in range(50)] for run in range(4)]
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(lambda batch: ask_all(batch, cache="all"), batches))
-    assert all(reply.cached for batch in batches for reply in ask_all(batch, cache="all"))
+        list(threads.map(lambda batch: ask_all(batch, role="judge"), batches))
+    assert all(reply.cached for batch in batches for reply in ask_all(batch, role="judge"))
     assert "without the cache" not in caplog.text
     assert not any(KEY.encode() in file.read_bytes() for file in (tmp_path / ".cache").iterdir())

@@ -114,7 +114,7 @@ def test_a_redirect_is_not_followed(serve):
 
 def test_an_echoed_key_is_hidden(serve):
     serve({"contains": "error", **error(400, "x" * 490 + KEY)}, {"reply": f"got {KEY}"})
-    assert ask().text == "got [key]"
+    assert ask(role="judge").text == "got [key]"
     assert KEY[:7] not in str(ask("error"))
 
 

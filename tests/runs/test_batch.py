@@ -389,3 +389,14 @@ def test_the_first_round_keeps_room_for_the_judge(server):
     answers, verdicts = (sum(server.sizes(name)) for name in ("solver", "judge"))
     assert answers == verdicts == stopped.figures.samples.graded >= 8
     assert server.sizes("solver")[0] <= 10
+
+
+def test_a_request_with_a_secret_is_submitted_but_not_stored(server):
+    write("registry/data/quiz.jsonl", [{"input": f"q{n} {KEY}", "ideal": "x"} for n in range(20)])
+    with subprocess.Popen(command_line(*COMMAND, "--out", "out")) as process:
+        server.after = lambda route: process.kill() if route == "POST /v1/batches" else None
+    server.after = lambda route: None
+    assert KEY in str(server.sent("solver"))
+    assert KEY.encode() not in Path("out/batches.sqlite").read_bytes()
+    assert harness.resume("out").counts.graded == 20
+    assert server.sizes("solver") == [20] and KEY not in str(server.sent("judge"))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.secrets import Scrubber, scrub_message
+from harness.secrets import scrub_message, scrub_text
 from harness.store.manifest import read_manifest
 from tests.conftest import KEY, command, write
 from tests.models.asking import last_head
@@ -236,7 +236,7 @@ def test_a_secret_in_the_eval_is_not_stored_and_not_replaced_by_a_placeholder(mo
 )
 def test_an_ordinary_value_stays_in_an_answer(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
-    assert Scrubber().text(f"It is {value}.") == f"It is {value}."
+    assert scrub_text(f"It is {value}.") == f"It is {value}."
 
 
 @pytest.mark.parametrize(
@@ -251,11 +251,10 @@ def test_an_ordinary_value_stays_in_an_answer(monkeypatch, name, value):
     ],
 )
 def test_a_secret_is_found_in_each_usual_place(monkeypatch, name, form, secret):
-    scrubber = Scrubber()
     monkeypatch.delenv(name, raising=False)
-    assert scrubber.text(secret) == secret
+    assert scrub_text(secret) == secret
     monkeypatch.setenv(name, form.format(secret))
-    assert scrubber.text(f"a {secret} b") == scrub_message(f"a {secret} b") == "a [key] b"
+    assert scrub_text(f"a {secret} b") == scrub_message(f"a {secret} b") == "a [key] b"
 
 
 def test_a_run_sends_no_data_to_a_host_of_its_own_even_without_a_key(serve):

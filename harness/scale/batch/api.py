@@ -18,7 +18,7 @@ from harness.models.remote.client import Client
 from harness.models.remote.errors import ServerError, Transient
 from harness.scale.batch import calls as batch_calls
 from harness.scale.batch.calls import BATCHES, Calls, Submission
-from harness.secrets import Scrubber
+from harness.secrets import scrub_json
 from harness.specs.model import ModelSpec
 
 ROUTES: dict[str, Literal["/v1/chat/completions", "/v1/completions", "/v1/responses"]] = {
@@ -33,6 +33,8 @@ _SHRINKING = 3
 _QUEUE_FULL = "token_limit_exceeded"
 _REFUSALS, _LONGEST_PATIENCE = 12, 240
 """At one poll a minute, a queue that stays full is waited for about 16 hours."""
+SCRUBBED = "harness_scrubbed"
+"""Marks a stored result from which a secret was removed."""
 _EXPIRY = {"anchor": "created_at", "seconds": 30 * 24 * 3600}
 """The longest allowed. Azure keeps only 500 files that never expire."""
 
@@ -49,7 +51,6 @@ class BatchApi:
         self._patience = 0
         """Polls to let pass before the next submission, since the queue was full."""
         self._expiry: Any = _EXPIRY
-        self._scrubber = Scrubber()
 
     async def advance(self, submitting: bool) -> None:
         """Collects what has ended, and submits what fits. After `Transient`, call it again."""
@@ -186,10 +187,12 @@ class BatchApi:
 
     def _take(self, batch: Submission, line: bytes) -> None:
         try:
-            item = json.loads(self._scrubber.json(line).decode(errors="replace"))
+            item = json.loads((clean := scrub_json(line)).decode(errors="replace"))
             id, response = str(item["custom_id"]), item.get("response") or {}
             status = int(response.get("status_code") or 500)
             result = response.get("body") or {"error": item.get("error")}
+            if clean is not line:
+                result[SCRUBBED] = True
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return  # Its call counts as unanswered.
         self._calls.answer(batch, id, status, json.dumps(result))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from harness.core.calls import CallFailed, Deferred, Failure, Model, Reply, Request
 from harness.models.budget import Budget, Meter
@@ -15,7 +16,7 @@ from harness.models.prices import estimate_tokens
 from harness.models.remote.client import Client, Response, parse_body
 from harness.models.remote.endpoint import Endpoint, Quirks
 from harness.models.remote.errors import Transient
-from harness.scale.batch.api import ROUTES, BatchApi
+from harness.scale.batch.api import ROUTES, SCRUBBED, BatchApi
 from harness.scale.batch.calls import BATCH_PROVIDERS, PRICE_SHARE, Calls
 from harness.specs.model import ModelSpec
 
@@ -100,7 +101,8 @@ class _Results(Client):
     custom_id: str
     body: bytes
     attempts: int
-    """These three describe the call's latest request."""
+    is_scrubbed: bool
+    """These four describe the call's latest request."""
 
     def __init__(self, spec: ModelSpec, batches: Batches, quirks: Quirks) -> None:
         super().__init__(spec)
@@ -118,7 +120,9 @@ class _Results(Client):
         status, result, self.attempts = self._calls.find(self.custom_id) or (None, "", 0)
         if status is None:
             raise _NoResult
-        return Response(status, parse_body(result))
+        answer = parse_body(result)
+        self.is_scrubbed = isinstance(answer, dict) and SCRUBBED in answer
+        return Response(status, answer)
 
 
 class _Batched:
@@ -141,7 +145,7 @@ class _Batched:
                 raise CallFailed(f"{failure.cause} (in {results.attempts} batches)") from None
         else:
             self._charge(request, reply, results)
-            return reply
+            return replace(reply, tokens=(), scrubbed=True) if results.is_scrubbed else reply
         if self._batches.mode == "live":
             return await self._live.reply(request)
         if self._batches.mode == "queue":

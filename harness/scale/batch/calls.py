@@ -6,6 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.secrets import scrub_json
+
 BATCHES = "batches.sqlite"
 MOST_REQUESTS, MOST_BYTES = 50_000, 200_000_000
 BATCH_PROVIDERS = ("openai", "azure")
@@ -21,6 +23,7 @@ CREATE TABLE IF NOT EXISTS batches (
 CREATE TABLE IF NOT EXISTS dialects (model TEXT PRIMARY KEY, dialect BLOB);
 CREATE TABLE IF NOT EXISTS charged (id TEXT, attempt INT, PRIMARY KEY (id, attempt));
 """
+_UNSTORED = "SELECT id FROM calls WHERE file = ? AND status IS NULL AND line IS NULL"
 
 
 def any_submitted(path: Path) -> bool:
@@ -53,6 +56,8 @@ class Calls:
         self._path, self.db = path, sqlite3.connect(path)
         self.all_used = False
         """Every result has reached the run's own files, so this one can go."""
+        self._unstored: dict[str, bytes] = {}
+        """The requests that hold a secret. The model under test gets them as they are."""
         self.db.executescript(_SCHEMA)
         with self.db:  # What was never sent, or failed, is queued anew.
             self.db.execute("DELETE FROM calls WHERE file IS NULL OR status != 200")
@@ -64,15 +69,18 @@ class Calls:
         return found
 
     def queue(self, id: str, model: str, tokens: int, line: bytes) -> None:
+        if is_secret := scrub_json(line) is not line:
+            self._unstored[id] = line
         self.db.execute(
             "INSERT INTO calls (id, model, tokens, line) VALUES (?, ?, ?, ?)"
             " ON CONFLICT DO UPDATE SET file = NULL, status = NULL",
-            (id, model, tokens, line),
+            (id, model, tokens, None if is_secret else line),
         )
 
     def queued(self, model: str) -> Iterator[tuple[str, int, bytes]]:
         query = "SELECT id, tokens, line FROM calls WHERE status IS NULL AND file IS NULL"
-        return self.db.execute(f"{query} AND model = ?", (model,))
+        for id, tokens, line in self.db.execute(f"{query} AND model = ?", (model,)):
+            yield id, tokens, line or self._unstored[id]
 
     def unfinished(self) -> int:
         return int(self.db.execute("SELECT count(*) FROM calls WHERE status IS NULL").fetchone()[0])
@@ -103,7 +111,11 @@ class Calls:
     def release(self, batch: Submission, again: bool) -> None:
         """Forgets the batch. Its unanswered calls are queued `again`, or dropped."""
         change = "UPDATE calls SET file = NULL" if again else "DELETE FROM calls"
+        unstored = self.db.execute(_UNSTORED, (batch.file,)).fetchall()
         with self.db:
+            # An earlier process held these requests, so the next pass makes them again.
+            lost = [row for row in unstored if row[0] not in self._unstored]
+            self.db.executemany("DELETE FROM calls WHERE id = ?", lost)
             self.db.execute(f"{change} WHERE file = ? AND status IS NULL", (batch.file,))
             self.db.execute("DELETE FROM batches WHERE file = ?", (batch.file,))
 

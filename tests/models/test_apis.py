@@ -78,7 +78,7 @@ THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": f"Hm {KEY}
 )
 def test_reasoning_is_recorded_apart_from_the_answer(serve, fields):
     serve({"reply": "No", "message": fields})
-    reply = ask()
+    reply = ask(role="judge")
     assert (reply.text, reply.reasoning) == ("No", "Hm [key]")
 
 

@@ -88,7 +88,7 @@ class AgainstPeople:
             label.where(np.isin(label.record, choice.record)),
             choice,
             table.entries("votes"),
-            table.numbers(f"grader/{MAIN}/score"),
+            table.record_scores(),
             table.has_status("graded"),
         )
 

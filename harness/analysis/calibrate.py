@@ -24,7 +24,7 @@ def calibrate(run: StoredRun, calibration: StoredRun, grader: str | None = None)
         raise user_error("the run has no score with an interval", "finish it first", run.path)
     people = AgainstPeople.of(calibration.table)
     records, human = people.label.record, people.human_score
-    scores = np.concatenate([run.table.numbers(f"grader/{name}/score"), people.score, human])
+    scores = np.concatenate([run.table.record_scores(name), people.score, human])
     if not np.isin(scores[~np.isnan(scores)], scale).all():
         fix = "label a random draw from this run instead"
         raise user_error("--calibration needs a judge that only passes or fails", fix, run.path)

@@ -130,8 +130,7 @@ def _side(run: StoredRun, grader: str | None) -> Side:
 
 def _of_eval(pairing: Pairing, grader: str | None, labels: LabelUse | None) -> dict[str, _Found]:
     """The grader that was asked for, or else the main one and then each that has scores."""
-    graders = pairing.baseline.graders
-    named = [name for name in graders.named if graders[name].scale and not grader]
+    named = [] if grader else pairing.baseline.graders.named_with_scores
     found = {name: _of_grader(pairing, name) for name in (grader or MAIN, *named)}
     for name in named or [grader or MAIN]:
         if labels is not None:

@@ -47,7 +47,7 @@ def pass_rates(table: Table, grader: str) -> dict[str, Estimate]:
     scale, repeats = table.graders.with_main[grader].scale, table.repeats
     if table.spec.repeats == 1 or not scale:
         return {}
-    score = table.numbers(f"grader/{grader}/score")
+    score = table.record_scores(grader)
     has_score = ~np.isnan(score)
     # One stored answer that is graded several times is still one attempt.
     are_attempts = table.spec.stored_repeats or table.numbers("generated")[has_score].all()
@@ -94,7 +94,7 @@ def _penalty_notes(table: Table, grader: str) -> Iterator[str]:
         named = ", ".join(sorted(tags)[:_TAGS_NAMED])
         yield f"These tags have only penalties, so no points to earn and no score: {named}."
     scale = table.graders[grader].scale
-    if scale and (table.numbers(f"grader/{grader}/score") < scale[0]).any():
+    if scale and (table.record_scores(grader) < scale[0]).any():
         unclipped = mean_of(table.scores(grader).scored().value)
         if unclipped < scale[0]:
             yield f"Penalties take the mean to {unclipped:.3f}. The score stops at {scale[0]:g}."
@@ -118,7 +118,7 @@ def _corpus_bleu(table: Table, counts: Entries) -> float | None:
 
 def _of_opencompass(table: Table, grader: str, score: Score | None) -> Metrics:
     counts, share = table.counts(grader), table.graders.with_main[grader].share
-    scores = table.numbers(f"grader/{grader}/score")
+    scores = table.record_scores(grader)
     scored = scores[~np.isnan(scores)]
     correct = max(round(share(mean_of(scored)) * len(scored)), 0) if len(scored) else 0
     return {

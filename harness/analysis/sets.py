@@ -23,7 +23,7 @@ class ScoredEvals:
     @property
     def graders(self) -> list[str]:
         """The named graders with scores that all of them have."""
-        own = [[n for n in run.graders.named if run.graders[n].scale] for run in self.runs.values()]
+        own = [run.graders.named_with_scores for run in self.runs.values()]
         return [name for name in own[0] if all(name in each for each in own)] if own else []
 
     def pooled(self, members: Sequence[Scores]) -> Scores:

@@ -22,6 +22,7 @@ class Graders(dict[str, Grader]):
         super().__init__({name: build(spec) for name, spec in specs.items()})
         self.named = [name for name in specs if name != MAIN]
         """Those that are shown beside the eval's own score. A lone `grader` is that score."""
+        self.named_with_scores = [name for name in self.named if self[name].scale]
         self._overall = Overall(self)
         self._rules = [name for name, spec in specs.items() if not judge_stages(spec)]
         self.with_rules = [n for n, spec in specs.items() if stages(spec) != judge_stages(spec)]

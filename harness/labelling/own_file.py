@@ -64,9 +64,7 @@ class Bound(NamedTuple):
     def asks_otherwise(self) -> bool:
         """Whether it was given to another prompt or reference than the run's."""
         prompt = self.item.question.wordings.prompt.digest
-        # Format 2 left out the further fields that a `python` grader may read.
-        contexts = None, self.item.question.context_fields
-        known = [self.item.context_hash(prompt, context) for context in contexts]
+        known = self.item.context_hash(prompt), self.item.format_2_context_hash
         return bool(self.item.record.outputs) and self.row.question_hash not in ("", *known)
 
 

@@ -105,6 +105,11 @@ class Item:
         fields = {name: sample[name] for name in names if name in sample}
         return digest(wording, self.criterion_text, fields)
 
+    @property
+    def format_2_context_hash(self) -> str:
+        """Format 2 left out the further fields that a `python` grader may read."""
+        return self.context_hash(self.question.wordings.prompt.digest, self.question.context_fields)
+
     @cached_property
     def answer_hash(self) -> str:
         return answer_hash(self.question.run, self.record)
@@ -118,10 +123,6 @@ class Item:
             known = {"id", "repeat", *_CONVERSATION, *question.run.answers.fields, *names}
             names += [name for name in sample if name not in known]
         return names
-
-    @property
-    def place(self) -> tuple[str, int, str]:
-        return self.record.id, self.record.repeat, self.criterion_text
 
     @property
     def grade(self) -> Grade:

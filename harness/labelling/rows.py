@@ -13,7 +13,7 @@ from harness.datasets.load import read_samples
 from harness.errors import HarnessError, Problems, user_error
 from harness.graders.graders import Graders
 from harness.labelling.edited_prompts import HOW_TO_KEEP
-from harness.labelling.label import Label, latest_of_each, standing
+from harness.labelling.label import UNNAMED, Label, latest_of_each, standing
 from harness.labelling.question import choice_in_order_of, in_order_of
 from harness.labelling.queue import Queue
 from harness.labelling.sheet import key_column
@@ -44,7 +44,7 @@ def labelled_rows(
         folder = path if path.is_dir() else path.parent
         labels = _on_question(stored, judges, LabelStore(folder), path)
     elif _is_sheet(given := DatasetSpec(path=str(path), folders=(str(Path.cwd()),))):
-        labels = import_labels(given, LabelStore.of(registry=registry), annotator="unnamed").labels
+        labels = import_labels(given, LabelStore.of(registry=registry), annotator=UNNAMED).labels
     else:
         return None
     swap = judges[0].spec.swap if judges[0].type == "judge" else None

@@ -29,7 +29,7 @@ KEY = "label_key"
 COLUMNS = ("id", "choice", "annotator", "note", "order", "choices", "instructions", KEY)
 _A_KEY = re.compile(KEY_PATTERN)
 _FURTHER_COLUMN = re.compile(r"(.+) \((?:part (\d+)|as written)\)")
-_BETWEEN_CHOICES = " | "
+BETWEEN_CHOICES = " | "
 _PIECE = CELL_LENGTH // 2 - 1
 """Excel counts some characters twice, and a formula's guard takes one more."""
 
@@ -111,7 +111,7 @@ def read_row(row: Sample, key: str, size: int) -> Label:
     cells = {name: _text_of(row.fields.get(name)) for name in (*COLUMNS, key)}
     if not _A_KEY.fullmatch(cells[key]):
         raise user_error(f"the row's `{KEY}` is missing or was altered", "undo the edit")
-    choices = tuple(filter(None, unguarded(cells["choices"]).split(_BETWEEN_CHOICES)))
+    choices = tuple(filter(None, unguarded(cells["choices"]).split(BETWEEN_CHOICES)))
     choice = cells["choice"] or None
     sample = _shown({n: cell for n, cell in row.fields.items() if n not in (*COLUMNS, key)})
     return Label(
@@ -135,7 +135,7 @@ def read_row(row: Sample, key: str, size: int) -> Label:
 def _row(id_: str, item: Item, order: int) -> dict[str, Any]:
     shown = {f"{n} (sample)" if n.casefold() in COLUMNS else n: v for n, v in item.shown.items()}
     question = item.question
-    ours = "", "", "", order, _BETWEEN_CHOICES.join(question.choices), question.wordings.asked.text
+    ours = "", "", "", order, BETWEEN_CHOICES.join(question.choices), question.wordings.asked.text
     return {"id": id_, **shown, **dict(zip(COLUMNS[1:], (*ours, item.key), strict=True))}
 
 

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from harness.core.records import Sample
 from harness.errors import HarnessError, Problems, user_error
+from harness.graders.labels import as_choice
 from harness.labelling.cells import cell_hash
 from harness.labelling.events import Offer, Offered
 from harness.labelling.index import fits
 from harness.labelling.label import UNNAMED, Label, standing
-from harness.labelling.question import Item, choice_in_order_of
+from harness.labelling.question import Item, choice_in_order_of, label_key
 from harness.labelling.queue import Queue
-from harness.labelling.sheet import KEY, read_row
+from harness.labelling.sheet import BETWEEN_CHOICES, KEY, read_row
 from harness.labelling.store import LabelStore
 
 
@@ -97,7 +98,8 @@ def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[La
 
 def _lacks_choice(rows: Sequence[Sample]) -> bool:
     """The reader drops a blank `choice`, so only a filled column of another name gives it away."""
-    offered = {word.casefold() for word in str(rows[0].fields.get("choices", "")).split(" | ")}
+    choices = str(rows[0].fields.get("choices", "")).split(BETWEEN_CHOICES)
+    offered = {choice.casefold() for choice in choices}
     added = (name for name in rows[0].fields if name not in ("id", "order", "choices"))
     filled = ({str(row.fields.get(name, "")).strip().casefold() for row in rows} for name in added)
     return any({""} != cells <= {"", *offered} for cells in filled)
@@ -137,7 +139,7 @@ def _completed(label: Label, item: Item, queue: Queue) -> Label:
     if not fits(label, item):
         raise _other_answer()
     # The sheet may be older than the judge's `question`, and show a pair in another order.
-    known = str(item.label(str(label.choice), label.annotator).choice)
+    known = as_choice(str(label.choice), item.question.choices)
     choice = item.as_seen(choice_in_order_of(label.label_key, item.question.swap, known))
     return replace(queue.label(item, choice, UNNAMED, label.note), annotator=label.annotator)
 
@@ -153,8 +155,7 @@ def _items(labels: Sequence[Label], queue: Queue) -> dict[str, Item]:
         if len(found) == len(wanted):
             break
         for item in question.items(record) if question.is_graded(record) else ():
-            # Format 2 left out the further fields that a `python` grader may read.
-            old_key = item.key_under(question.wordings.prompt.digest, question.context_fields)
+            old_key = label_key(item.format_2_context_hash, item.answer_hash)
             for key in {*index.keys(item), old_key} & wanted:
                 found.setdefault(key, item)
     return found

@@ -21,7 +21,7 @@ from harness.labelling.question import run_id
 from harness.labelling.queue import Queue
 from harness.labelling.sheet import COLUMNS, KEY, is_empty, key_column
 from harness.labelling.sheet_import import new_among, sheet_labels
-from harness.labelling.store import LabelStore
+from harness.labelling.store import LabelStore, malformed
 from harness.labelling.studied import remember_offer
 from harness.specs.dataset import DatasetSpec
 from harness.store.manifest import LABELS, MANIFEST
@@ -194,8 +194,7 @@ def _stored_elsewhere(rows: Sequence[Sample]) -> list[Label]:
         try:
             labels.append(msgspec.convert(row.fields, Label))
         except msgspec.ValidationError as error:
-            fault = user_error(f"the label is malformed: {error}", "correct or remove the line")
-            problems.add(fault, row.file, row.line)
+            problems.add(malformed(error), row.file, row.line)
     problems.raise_any()
     return labels
 

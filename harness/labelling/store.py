@@ -173,6 +173,10 @@ def read_label_file(path: Path) -> Sequence[Label]:
         raise user_error(f"cannot be read: {error.strerror}", "correct it", path) from None
 
 
+def malformed(error: Exception) -> HarnessError:
+    return user_error(f"the label is malformed: {error}", "correct or remove the line")
+
+
 @lru_cache(256)
 def _read_labels(path: Path, _stamp: object) -> Sequence[Label]:
     with path.open("rb") as file:
@@ -187,8 +191,7 @@ def _read_labels(path: Path, _stamp: object) -> Sequence[Label]:
         try:
             labels.append(msgspec.json.decode(line, type=Label))
         except UNREADABLE as error:
-            fault = user_error(f"the label is malformed: {error}", "correct or remove the line")
-            problems.add(fault, str(path), number)
+            problems.add(malformed(error), str(path), number)
     problems.raise_any()
     return tuple(labels)
 

@@ -7,7 +7,7 @@ from typing import TextIO
 import numpy as np
 
 from harness.core.messages import as_text, printable
-from harness.core.records import MAIN, Record
+from harness.core.records import Record
 from harness.reports.run import Run
 from harness.reports.summary import summary_rows, tables, title
 from harness.reports.text import outcome
@@ -41,7 +41,7 @@ def _lowest(run: Run) -> list[tuple[Run, Record]]:
     """Of the records that are not graded, or that score under the top of their scale."""
     found = []
     for part in run.parts:
-        scores, scale = part.table.numbers(f"grader/{MAIN}/score"), part.graders.main.scale
+        scores, scale = part.table.record_scores(), part.graders.main.scale
         is_imperfect = ~part.table.has_status("graded") | (scores < (scale[1] if scale else np.inf))
         indices = np.flatnonzero(is_imperfect)
         indices = indices[np.nan_to_num(scores[indices]).argsort(kind="stable")[:_LOWEST]]

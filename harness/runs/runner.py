@@ -22,7 +22,7 @@ from harness.core.calls import (
     without_secrets,
 )
 from harness.core.identity import key_of
-from harness.core.records import MAIN, Grade, Outcome, Record, Sample
+from harness.core.records import Grade, Outcome, Record, Sample
 from harness.errors import HarnessError, Problem
 from harness.graders.graders import Graders
 from harness.models.pool import ModelPool
@@ -108,7 +108,7 @@ class EvalRunner:
     def _take_over(self, table: RecordTable) -> bytearray:
         """Goes on from the records that the folder holds. Returns which positions are done."""
         is_done = ~table.has_status("failed")
-        scores = table.numbers(f"grader/{MAIN}/score")[is_done]
+        scores = table.record_scores()[is_done]
         self._watcher.catch_up(table.counts(), scores[~np.isnan(scores)])
         if self._tracker:
             for record in table.records(np.flatnonzero(is_done)):

@@ -53,9 +53,8 @@ def check_comparable(baseline: StoredRun, candidate: Candidate, grader: str | No
     if grader is None and baseline.graders.keys() != candidate.graders.keys():
         fix = "name one with --grader, or grade both alike: `harness regrade`"
         raise user_error(f"{both} do not have the same graders", fix)
-    named = [name for name in baseline.graders.named if baseline.graders[name].scale]
     are_alike = bool(baseline.answers.compared) == bool(candidate.spec.eval.answers.compared)
-    for name in [grader] if grader else [MAIN, *named]:
+    for name in [grader] if grader else [MAIN, *baseline.graders.named_with_scores]:
         old, new = (
             graders.with_main[own_name(graders, name)].scale
             for graders in (baseline.graders, candidate.graders)

@@ -110,10 +110,14 @@ class Table(ABC):
     def measures(self, grader: str, group: str, most_names: int | None = None) -> Entries:
         return self.entries(f"grader/{grader}/{group}", most_names)
 
+    def record_scores(self, grader: str = MAIN) -> Floats:
+        """One for each record, or NaN where it has none."""
+        return self.numbers(f"grader/{grader}/score")
+
     def scores(self, grader: str = MAIN) -> Scores:
         """A row for each sample that has a record, and then one for each that has none."""
         scale = self.graders.with_main[grader].scale or UNIT
-        score, undecided = self.numbers(f"grader/{grader}/score"), self.measures(grader, "bounds")
+        score, undecided = self.record_scores(grader), self.measures(grader, "bounds")
         scores = self.repeats.scores(score, scale=scale)
         missing = self._missing_repeats()
         if len(undecided.record) or missing is not None:

@@ -79,7 +79,7 @@ class Filters:
         options = {f"{n}={v}": f"{n}: {v}" for n, values in fields.items() for v in values}
         yield Menu("field", "Field", "Any field", options, self._by_field)
         orders = {"score": "score"} if self.by_score else {}
-        orders |= {f"score.{n}": n for n in graders.named if graders[n].scale}
+        orders |= {f"score.{n}": n for n in graders.named_with_scores}
         options = {
             sign + order: f"{end} {title} first"
             for order, title in orders.items()

@@ -100,7 +100,7 @@ class Listing:
         return next((row for row in rows if repeat in (None, row.record.repeat)), None)
 
     def scores(self, grader: str = MAIN) -> Floats:
-        return self.keep(("scores", grader), lambda: self.table.numbers(f"grader/{grader}/score"))
+        return self.keep(("scores", grader), lambda: self.table.record_scores(grader))
 
     def marks(self, grader: str = MAIN) -> Ints:
         """Each record's, as its place in `MARKS`."""

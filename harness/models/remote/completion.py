@@ -20,8 +20,15 @@ _CUT_OFF = {
     "model_length",
 }
 _FILTERED = {"blocklist", "content_filter", "prohibited_content", "recitation", "safety", "spii"}
-_INTERRUPTED = {"abort", "cancelled", "error", "failed", "insufficient_system_resource"}
-_INTERRUPTED |= {"in_progress", "queued"}
+_INTERRUPTED = {
+    "abort",
+    "cancelled",
+    "error",
+    "failed",
+    "in_progress",
+    "insufficient_system_resource",
+    "queued",
+}
 
 
 class Completion(Struct):

@@ -38,11 +38,13 @@ class HarnessError(Exception):
         alike = Counter[tuple[str, str]]()
         lines = []
         for problem in self.problems:
-            alike[problem.file, problem.fix] += bool(problem.fix)
+            if problem.fix:
+                alike[problem.file, problem.fix] += 1
             if alike[problem.file, problem.fix] <= _ALIKE_SHOWN:
                 lines.append(str(problem))
-        hidden = len(self.problems) - len(lines)
-        return "\n".join(lines + ([f"and {hidden:,} more like those above"] if hidden else []))
+        if hidden := len(self.problems) - len(lines):
+            lines.append(f"and {hidden:,} more like those above")
+        return "\n".join(lines)
 
 
 def user_error(

@@ -36,7 +36,10 @@ _LONG_RUN = re.compile(rf"[A-Za-z0-9_-]{{{_PIECE},}}")
 
 
 class _Secrets(NamedTuple):
-    """Each in every form that it takes in text. The longest is first, as one may hold another."""
+    """The known secrets, each in every form that it takes in text.
+
+    The longest is first, as one may hold another.
+    """
 
     every: list[str]
     unique: list[str]
@@ -69,7 +72,8 @@ class _Environment:
         return len(os.environ), len(self.keys), *map(os.environ.get, self._watched)
 
     def _read(self) -> None:
-        size, variables = (len(os.environ), len(self.keys)), dict(os.environ)
+        size = (len(os.environ), len(self.keys))
+        variables = dict(os.environ)
         self._watched = [
             name for name, value in variables.items() if name in self.keys or _may_hold(name, value)
         ]
@@ -94,13 +98,16 @@ def declare_key(variable: str) -> None:
 
 
 def scrub_message(text: str) -> str:
-    """For an error, where a word too many removed does no harm."""
+    """Removes secrets from an error message, where removing too much does no harm."""
     secrets = _environment.secrets(read_all=True)
     return _without_pieces(secrets.pieces, _without(secrets.every, text))
 
 
 def scrub_text(text: str) -> str:
-    """For a text that quotes answers and data. It leaves the words that may be there by chance."""
+    """Removes secrets from a text that quotes answers and data.
+
+    It leaves the words that may be there by chance.
+    """
     secrets = _environment.secrets()
     return _without_pieces(secrets.pieces, _without(secrets.unique, text))
 
@@ -123,7 +130,7 @@ def scrub_json(encoded: bytes) -> bytes:
 
 
 def holds_secret(value: object) -> bool:
-    """For anything that msgspec can encode."""
+    """Whether a secret occurs in the value, which may be anything that msgspec can encode."""
     if not _environment.secrets().traces:
         return False
     encoded = msgspec.json.encode(value)
@@ -212,7 +219,7 @@ def _forms(secret: str) -> set[str]:
 
 
 def _header_secrets(headers: str) -> list[str]:
-    """From lines such as `Authorization: Bearer abc`, or pairs such as `api-key=abc,team=x`."""
+    """The secrets in lines such as `Authorization: Bearer abc`, or `api-key=abc,team=x`."""
     pairs = re.findall(r"([\w-]+)\"?\s*[:=]\s*\"?(?:(?:Bearer|Basic) )?([^\n,\"]+)", headers)
     return [v.strip() for name, v in pairs if _SECRET_HEADER.search(name) or _is_unique(v.strip())]
 

@@ -19,11 +19,13 @@ from harness.store.baseline import BaselineRuns
 from harness.store.pairing import Pairing
 from harness.store.run import StoredRun
 
-MAX_REGRESSIONS, _LONGEST_TEXT = 10, 400
+MAX_REGRESSIONS = 10
+_LONGEST_TEXT = 400
 
 
 def against_baseline(baseline: BaselineRuns, run: StoredRun, result: Comparison) -> Baseline:
-    side, corrected = result.baseline, result.corrected
+    side = result.baseline
+    corrected = result.corrected
     assert side
     pairings = [
         Pairing(baseline.member(name), run.members.get(name, run), paired=result.paired)
@@ -53,17 +55,20 @@ def against_baseline(baseline: BaselineRuns, run: StoredRun, result: Comparison)
 
 
 def _figures(baseline: BaselineRuns) -> dict[str, float]:
-    """With several runs, each figure is their mean."""
+    """The baseline's figures by name. With several runs, each is their mean."""
     each = []
     for run in baseline.runs:
-        each.append(values := named_values(summary_of(run)))
+        values = named_values(summary_of(run))
+        each.append(values)
         if not run.members and run.graders.lone_name and MAIN in values:
             values[run.graders.lone_name] = values[MAIN]
     return {name: fmean(own[name] for own in each if name in own) for name in each[0]}
 
 
 def _regressions(pairing: Pairing) -> Iterator[tuple[float, Regression]]:
-    """Each with the sum of its drops, since in the mean one grader's rise could hide them."""
+    """The samples that got worse, each with the sum of its graders' drops. In a mean, one grader's
+    rise could hide another's drop.
+    """
     differences = (pairing.difference(name).upright() for name in pairing.shared.names)
     losses = np.nan_to_num([-each.value / (each.scale[1] or 1) for each in differences])
     drops = losses.clip(min=0).sum(axis=0)
@@ -82,7 +87,7 @@ def _regressions(pairing: Pairing) -> Iterator[tuple[float, Regression]]:
 
 
 def _by_merit(run: StoredRun, sample: int) -> list[Record]:
-    """Those of a sample's repeats that have a score, the worst first."""
+    """The sample's repeats that have a score, the worst first."""
     repeats = run.table.repeats
     records = list(run.table.records(repeats.first[sample] + np.arange(repeats.counts[sample])))
     scored = [record for record in records if record.score is not None] or records

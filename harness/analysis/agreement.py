@@ -53,12 +53,15 @@ class Levels:
     def kappa(
         self, first: Entries, second: Entries, repeats: Repeats, weights: Weights
     ) -> Estimate:
-        """Both have a choice for the same records. Those of one sample share a weight of 1."""
+        """Cohen's kappa between two lists of choices for the same records.
+
+        Those of one sample share a weight of 1.
+        """
         samples = repeats.sample[first.record]
-        shares = 1 / np.bincount(samples)[samples]
+        record_weights = 1 / np.bincount(samples)[samples]
         units = samples if repeats.cluster is None else repeats.cluster[samples]
-        is_independent = repeats.cluster is None and (shares == 1).all()
-        grouping = (None, None) if is_independent else (units, shares)
+        is_independent = repeats.cluster is None and (record_weights == 1).all()
+        grouping = (None, None) if is_independent else (units, record_weights)
         found = kappa_of(self.indices(first), self.indices(second), self.count, weights, *grouping)
         return found or Estimate(None, None)
 
@@ -81,7 +84,8 @@ class AgainstPeople:
     @classmethod
     def of(cls, table: Table) -> Self:
         """Reads a metaeval's records."""
-        choice, label = table.measures(MAIN, "choice"), table.entries("label")
+        choice = table.measures(MAIN, "choice")
+        label = table.entries("label")
         return cls(
             table.graders.main,
             table.repeats,
@@ -109,13 +113,16 @@ class AgainstPeople:
         return self.levels.kappa(self.label, self.choice, self.repeats, weights)
 
     def agreement(self) -> Agreement:
-        accuracy, kappa = mean(self.hits), self.kappa(None)
+        accuracy = mean(self.hits)
+        kappa = self.kappa(None)
         confusion = confusion_of(self.label, self.choice, self.repeats, self.grader.choices)
         commonest = max(sum(row.values()) for row in confusion.values())
         classes = hit_rates(self.label, self.is_hit, self.repeats, self.grader.choices)
         rates = [rate.value for rate in classes.values() if rate.value is not None]
-        reason = "people and the judge gave one and the same label throughout"
-        reason = reason if accuracy.n else "no sample was graded"
+        if accuracy.n:
+            reason = "people and the judge gave one and the same label throughout"
+        else:
+            reason = "no sample was graded"
         weighted = self.kappa("quadratic") if self.levels.scale and accuracy.n else None
         return Agreement(
             n=accuracy.n,
@@ -206,7 +213,8 @@ def hit_rates(
     among: Entries, is_hit: Bools, repeats: Repeats, classes: Sequence[str]
 ) -> dict[str, Mean]:
     """The share of hits in each class: its recall among labels, and its precision among choices."""
-    all_clusters, rates = repeats.scores(is_hit, among.record).scored().cluster, {}
+    all_clusters = repeats.scores(is_hit, among.record).scored().cluster
+    rates = {}
     for name in classes:
         own = among.code == (among.names.index(name) if name in among.names else -1)
         rates[name] = mean(repeats.scores(is_hit[own], among.record[own]), all_clusters)
@@ -216,8 +224,12 @@ def hit_rates(
 def confusion_of(
     label: Entries, choice: Entries, repeats: Repeats, classes: Sequence[str]
 ) -> dict[str, dict[str, float]]:
-    """Both have an entry for the same records. A sample whose repeats differ is split."""
-    samples, width = repeats.sample[choice.record], len(choice.names)
+    """The confusion matrix of labels and choices that are for the same records.
+
+    A sample whose repeats differ is split.
+    """
+    samples = repeats.sample[choice.record]
+    width = len(choice.names)
     totals = np.bincount(label.code * width + choice.code, 1 / np.bincount(samples)[samples])
     counts = {
         (label.names[cell // width], choice.names[cell % width]): float(totals[cell])

@@ -21,21 +21,27 @@ def calibrate(run: StoredRun, calibration: StoredRun, grader: str | None = None)
     """
     name = run.graders.pick(grader)
     _check_same_judge(run, name, calibration)
-    summary, scale = summary_of(run), run.graders[name].scale
+    summary = summary_of(run)
+    scale = run.graders[name].scale
     raw = summary.of_grader(name).score
     if not (scale and raw and raw.moments):
         raise user_error("the run has no score with an interval", "finish it first", run.path)
     people = AgainstPeople.of(calibration.table)
-    records, human = people.label.record, people.human_score
+    records = people.label.record
+    human = people.human_score
     scores = np.concatenate([run.table.record_scores(name), people.score, human])
     if not np.isin(scores[~np.isnan(scores)], scale).all():
         fix = "label a random draw from this run instead"
         raise user_error("--calibration needs a judge that only passes or fails", fix, run.path)
-    (true_pass, false_fail), (false_pass, true_fail) = (
-        _counts(people.repeats.scores(people.score[own], own, scale).scored().on(UNIT))
-        for own in (records[human == scale[1]], records[human == scale[0]])
-    )
-    rate, n = raw.moments[0], _size(Moments(*raw.moments), bool(run.spec.eval.cluster))
+
+    def verdicts_where_people_gave(human_score: float) -> tuple[float, float]:
+        own = records[human == human_score]
+        return _counts(people.repeats.scores(people.score[own], own, scale).scored().on(UNIT))
+
+    true_pass, false_fail = verdicts_where_people_gave(scale[1])
+    false_pass, true_fail = verdicts_where_people_gave(scale[0])
+    rate = raw.moments[0]
+    n = _size(Moments(*raw.moments), bool(run.spec.eval.cluster))
     found = rogan_gladen(
         rate * n,
         n,
@@ -67,8 +73,10 @@ def calibrate(run: StoredRun, calibration: StoredRun, grader: str | None = None)
 def _counts(passed: Scores) -> tuple[float, float]:
     """The judge's passes and fails, in as many independent samples as the labels are worth."""
     found = moments(passed.value, UNIT, passed.cluster)
-    size = _size(found, passed.cluster is not None) if found else 0
-    return (found.mean * size, (1 - found.mean) * size) if found else (0, 0)
+    if not found:
+        return 0, 0
+    size = _size(found, passed.cluster is not None)
+    return found.mean * size, (1 - found.mean) * size
 
 
 def _size(found: Moments, clustered: bool) -> float:
@@ -82,7 +90,8 @@ def _check_same_judge(run: StoredRun, name: str, calibration: StoredRun) -> None
     if count := Question(calibration).count_worked_examples():
         cause = f"{count:,} of these labelled rows are the judge's own worked examples"
         raise user_error(cause, "measure it on other rows, as with --split test", calibration.path)
-    old, new = calibration.spec.eval.grader, run.spec.eval.named_graders[name]
+    old = calibration.spec.eval.grader
+    new = run.spec.eval.named_graders[name]
     if changed := list(changes(old, new, names=False)):
         cause = "this measured another judge than the run's:" + "\n  ".join(["", *changed])
         fix = "measure the run's own judge with `harness metaeval`"

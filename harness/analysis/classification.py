@@ -16,7 +16,10 @@ OTHER = "(other)"
 
 
 def classification(table: Table) -> Classification | None:
-    """None without an answer, or with over `MAX_CLASSES` different ideals."""
+    """Precision, recall and F1 by class.
+
+    None without an answer, or with over `MAX_CLASSES` different ideals.
+    """
     answer, ideal = table.entries("class/answer"), table.entries("class/ideal")
     ideal = ideal.where(np.isin(ideal.record, answer.record))
     classes = sorted(ideal.counts(), key=slice_order)
@@ -35,7 +38,8 @@ def classification(table: Table) -> Classification | None:
         each._replace(names=[*known, OTHER], code=numbered(each.names)[each.code])
         for each in (ideal, answer)
     )
-    repeats, is_hit = table.repeats, ideal.code == answer.code
+    repeats = table.repeats
+    is_hit = ideal.code == answer.code
     samples = repeats.sample[answer.record]
     weights = 1 / np.bincount(samples)[samples]
     clusters = None if repeats.cluster is None else repeats.cluster[samples]

@@ -33,7 +33,7 @@ class NothingPaired(HarnessError):
     """No sample has a score in both runs."""
 
 
-class _Found(NamedTuple):
+class _Compared(NamedTuple):
     result: Comparison
     difference: Scores
     label_notes: Sequence[str] = ()
@@ -47,7 +47,7 @@ def compare(
     labels: LabelUse | None = STORED_LABELS,
     paired: bool = True,
 ) -> Comparison:
-    """With None for `labels`, nothing is corrected."""
+    """Compares the candidate with the baseline. If `labels` is None, nothing is corrected."""
     before = baseline if isinstance(baseline, BaselineRuns) else BaselineRuns([baseline])
     scored = scored_evals(before.first, candidate)
     pairings = {
@@ -57,13 +57,11 @@ def compare(
     if labels and not grader:
         labels = labels._replace(is_for_judges=any(r.spec.judge_name for r in scored.runs.values()))
     members = {name: _of_eval(each, grader, labels) for name, each in pairings.items()}
-    main, named = (
-        grader or MAIN,
-        [name for name in next(iter(members.values())) if name != (grader or MAIN)],
-    )
+    main = grader or MAIN
+    named = [name for name in next(iter(members.values())) if name != main]
     named = [name for name in named if all(name in own for own in members.values())]
     subsets = {
-        name: _Found(_whole(pairings[name], own, grader, by), own[main].difference)
+        name: _Compared(_whole(pairings[name], own, grader, by), own[main].difference)
         for name, own in members.items()
     }
     if not candidate.members:
@@ -141,34 +139,42 @@ def largest_first(values: Floats) -> Ints:
 
 def _side(runs: Sequence[StoredRun], scores: Scores) -> Side:
     """`scores` are of the graders and the members that are compared."""
-    whole, paths = summary_of(runs[0]), " + ".join(str(run.path) for run in runs)
+    whole = summary_of(runs[0])
+    paths = " + ".join(str(run.path) for run in runs)
     score = estimate(scores)
     if score and whole.score:
         score = replace(score, weights=whole.score.weights)
-    about = paths, whole.eval, whole.model, whole.judge, score, whole.selected, whole.stopped_early
-    return Side(*about, **Efforts(runs).figures())
+    return Side(
+        run=paths,
+        eval=whole.eval,
+        model=whole.model,
+        judge=whole.judge,
+        score=score,
+        selected=whole.selected,
+        stopped_early=whole.stopped_early,
+        **Efforts(runs).figures(),
+    )
 
 
-def _of_eval(pairing: Pairing, grader: str | None, labels: LabelUse | None) -> dict[str, _Found]:
+def _of_eval(pairing: Pairing, grader: str | None, labels: LabelUse | None) -> dict[str, _Compared]:
     """The grader that was asked for, or else the main one and then each that both runs have."""
     named = [] if grader else [name for name in pairing.shared.names if name != MAIN]
     named = [name for name in named if len(pairing.difference(name).applicable())]
     found = {name: _of_grader(pairing, name) for name in (grader or MAIN, *named)}
-    for name in named or [grader or MAIN]:
-        if labels is not None:
+    if labels is not None:
+        for name in named or [grader or MAIN]:
             corrected, notes = with_correction(found[name].result, pairing, name, labels)
-            found[name] = _Found(corrected, found[name].difference, notes)
+            found[name] = _Compared(corrected, found[name].difference, notes)
     only = found[named[0]].result if len(named) == 1 else None
-    if (
-        only and only.scale == found[MAIN].result.scale == UNIT and only.higher_is_better
-    ):  # Its score is the whole eval's.
+    # A lone grader's score is the whole eval's, so its correction is too.
+    if only and only.scale == found[MAIN].result.scale == UNIT and only.higher_is_better:
         main = replace(found[MAIN].result, corrected=only.corrected, labels=only.labels)
         found[MAIN] = found[MAIN]._replace(result=main)
     return found
 
 
 def _whole(
-    pairing: Pairing, found: Mapping[str, _Found], grader: str | None, by: str | None
+    pairing: Pairing, found: Mapping[str, _Compared], grader: str | None, by: str | None
 ) -> Comparison:
     """One eval's comparison, with its graders, slices and notes."""
     graders = dict(found)
@@ -176,16 +182,13 @@ def _whole(
     parts = (
         {name: difference.where(rows) for name, rows in pairing.slices(by).items()} if by else {}
     )
-    slices = {name: _Found(_measured(part), part) for name, part in parts.items() if estimate(part)}
+    slices = {
+        name: _Compared(_comparison_of(part), part)
+        for name, part in parts.items()
+        if estimate(part)
+    }
     notes = [*change_notes(pairing, grader), *result.notes]
-    main, flipped = grader or MAIN, None
-    if pairing.paired and have_the_same_answers(pairing.baseline.first, pairing.candidate):
-        changes = np.nan_to_num([each.difference.value for each in found.values()])
-        flipped = int(changes.any(axis=0).sum())
-        is_regraded = flipped or any(
-            grading_changes(pairing.baseline.first, pairing.candidate, grader)
-        )
-        flipped = flipped if is_regraded else None
+    main = grader or MAIN
     notes += [_holm_note(several) for several in (graders, slices) if several]
     notes += label_notes
     notes += [f"{name}: {note}" for name, each in graders.items() for note in each.label_notes]
@@ -193,12 +196,22 @@ def _whole(
         result,
         baseline=_side(pairing.baseline.runs, pairing.before(main)),
         candidate=_side([pairing.candidate], pairing.after(main)),
-        flipped=flipped,
+        flipped=_flipped(pairing, found, grader),
         graders=_with_holm(graders),
         by=by or "",
         slices=_with_holm(slices),
         notes=notes,
     )
+
+
+def _flipped(pairing: Pairing, found: Mapping[str, _Compared], grader: str | None) -> int | None:
+    """Counts the changed verdicts, if the two runs differ only in how they were graded."""
+    runs = pairing.baseline.first, pairing.candidate
+    if not (pairing.paired and have_the_same_answers(*runs)):
+        return None
+    changes = np.nan_to_num([each.difference.value for each in found.values()])
+    flipped = int(changes.any(axis=0).sum())
+    return flipped if flipped or any(grading_changes(*runs, grader)) else None
 
 
 def change_notes(pairing: Pairing, grader: str | None) -> Iterator[str]:
@@ -220,7 +233,7 @@ def _unshared_notes(
             yield f"{what} that only the {side} has are not compared: {', '.join(sorted(names))}."
 
 
-def _measured(difference: Scores) -> Comparison:
+def _comparison_of(difference: Scores) -> Comparison:
     """What follows from a difference alone, be it of an eval, a slice or a set."""
     found = estimate(difference)
     assert found
@@ -250,13 +263,15 @@ def _measured(difference: Scores) -> Comparison:
     )
 
 
-def _of_grader(pairing: Pairing, grader: str) -> _Found:
-    difference, baseline = pairing.difference(grader), pairing.baseline
+def _of_grader(pairing: Pairing, grader: str) -> _Compared:
+    difference = pairing.difference(grader)
+    baseline = pairing.baseline
     if not estimate(difference):
         cause = f"no sample has a score in both {baseline.name} and {pairing.candidate.path}"
         fix = "run both on the same samples, or finish them with `harness resume`"
         raise NothingPaired(Problem(cause, fix))
-    result, notes = _measured(difference), list(_ungraded_notes(pairing, grader))
+    result = _comparison_of(difference)
+    notes = list(_ungraded_notes(pairing, grader))
     if result.ungraded:
         notes.append(
             f"Samples left out, as they have no score in one of the runs: {result.ungraded:,}."
@@ -276,11 +291,9 @@ def _of_grader(pairing: Pairing, grader: str) -> _Found:
         notes=notes,
     )
     if pairing.paired:
-        gains, added, removed = (
-            difference.upright().value,
-            pairing.partners.added,
-            int(pairing.partners.is_removed.sum()),
-        )
+        gains = difference.upright().value
+        added = pairing.partners.added
+        removed = int(pairing.partners.is_removed.sum())
         result = replace(
             result,
             worsened_ids=baseline.sample_ids(largest_first(-gains)[:MAX_LISTED]),
@@ -289,36 +302,39 @@ def _of_grader(pairing: Pairing, grader: str) -> _Found:
             removed=removed,
             unpaired=result.unpaired + added + removed,
         )
-    return _Found(result, difference)
+    return _Compared(result, difference)
 
 
 def _ungraded_notes(pairing: Pairing, grader: str) -> Iterator[str]:
     tables = [(run.table, name) for run, name in pairing.graders(grader)]
-    for what, (*old, new) in {
-        "No verdict, so the worst score": [table.counts(n).invalid for table, n in tables],
-        "Not graded in full, as the grader was unsure": [table.undecided(n) for table, n in tables],
-    }.items():
-        if any(old) or new:
+    invalid = [table.counts(name).invalid for table, name in tables]
+    undecided = [table.undecided(name) for table, name in tables]
+    for what, counts in (
+        ("No verdict, so the worst score", invalid),
+        ("Not graded in full, as the grader was unsure", undecided),
+    ):
+        *old, new = counts
+        if any(counts):
             yield f"{what}: {sum(old):,} of the baseline, {new:,} of the candidate."
 
 
-def _pooled(scored: ScoredEvals, members: Sequence[_Found], is_required: bool) -> _Found:
+def _pooled(scored: ScoredEvals, members: Sequence[_Compared], is_required: bool) -> _Compared:
     if len(members) == 1:
         return members[0]
     results = [member.result for member in members]
     difference = scored.pooled([member.difference for member in members])
     result = replace(
-        _measured(difference),
+        _comparison_of(difference),
         added=sum(each.added for each in results),
         removed=sum(each.removed for each in results),
         unpaired=sum(each.unpaired for each in results),
         ungraded=sum(each.ungraded for each in results),
         no_verdict=any(each.no_verdict for each in results),
     )
-    return _Found(pooled_correction(result, results, scored.weights, is_required), difference)
+    return _Compared(pooled_correction(result, results, scored.weights, is_required), difference)
 
 
-def _with_holm(found: Mapping[str, _Found]) -> dict[str, Comparison]:
+def _with_holm(found: Mapping[str, _Compared]) -> dict[str, Comparison]:
     p_values = [p_value(each.difference, each.result.difference) for each in found.values()]
     return {
         name: replace(each.result, p_holm=p, changed=p < LEVEL)
@@ -326,11 +342,11 @@ def _with_holm(found: Mapping[str, _Found]) -> dict[str, Comparison]:
     }
 
 
-def _uncorrected_notes(members: Mapping[str, _Found]) -> Iterator[str]:
+def _uncorrected_notes(members: Mapping[str, _Compared]) -> Iterator[str]:
     others = [name for name, each in members.items() if not each.result.corrected]
     if 0 < len(others) < len(members):
         yield f"Members whose difference no labels correct: {', '.join(others)}."
 
 
-def _holm_note(found: Mapping[str, _Found]) -> str:
+def _holm_note(found: Mapping[str, _Compared]) -> str:
     return f"p is adjusted for {len(found)} comparisons (Holm); the intervals are not."

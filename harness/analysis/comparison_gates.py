@@ -8,7 +8,7 @@ from harness.store.run import StoredRun
 
 
 def gated(result: Comparison, candidate: StoredRun, flags: GateRule) -> Comparison:
-    """With the outcome of the flags, over the gates that the candidate's eval or set had."""
+    """Adds the gate: the flags, and the `gate:` keys that they do not override."""
     checks = drop_checks(flags.over(candidate.written_gate, has_baseline=True), result)
     for name, part in result.subsets.items():
         own = flags.left_to_member(candidate.members[name].written_gate, has_baseline=True)

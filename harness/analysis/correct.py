@@ -58,11 +58,15 @@ def correct(draw: Draw, width: float | None = None) -> Correction:
 
     `width` is that of the interval wanted: by default, a tenth of the scale.
     """
-    question, run = draw.queue.question, draw.queue.question.run
-    summary, scale = summary_of(run), question.grader.scale or UNIT
-    raw, width = summary.of_grader(question.name).score, width or (scale[1] - scale[0]) / 10
+    question = draw.queue.question
+    run = draw.queue.question.run
+    summary = summary_of(run)
+    scale = question.grader.scale or UNIT
+    raw = summary.of_grader(question.name).score
+    width = width or (scale[1] - scale[0]) / 10
     by_criteria = question.rubric and any(step.entry.criterion for step in draw.steps)
     evidence = (OnCriteria if by_criteria else OnAnswers)(draw)
+    counts = _counts(draw, evidence)
     result = Correction(
         run=str(run.path),
         method="ppi",
@@ -71,7 +75,7 @@ def correct(draw: Draw, width: float | None = None) -> Correction:
         agreement=evidence.people.agreement() if evidence.samples else None,
         annotators=evidence.people.annotators(),
         labels_alone=None,
-        labels=(counts := _counts(draw, evidence)),
+        labels=counts,
         width=width,
         labels_needed=None,
         selected=summary.selected,
@@ -105,7 +109,8 @@ def correct(draw: Draw, width: float | None = None) -> Correction:
 
 
 def _counts(draw: Draw, evidence: Evidence) -> LabelCounts:
-    unused, own = draw.unused(evidence.used), ("", run_id(draw.queue.question.run))
+    unused = draw.unused(evidence.used)
+    own = ("", run_id(draw.queue.question.run))
     blind = [label for label in unused if label.is_blind]
     early = sum(label.from_queue for label in blind)
     return LabelCounts(
@@ -146,7 +151,7 @@ def _caveats(draw: Draw, result: Correction, evidence: Evidence) -> Iterator[str
         yield "The run stopped early, which biases both scores. `harness resume` finishes it."
     mean = evidence.judge_on_drawn()
     low, high = mean.interval or result.raw.scale
-    # Twice the interval's reach: chance alone does this to hardly any draw.
+    # Chance alone hardly ever leaves a gap of twice the interval's half-width.
     if abs(result.raw.value - (low + high) / 2) > high - low:
         yield (
             f"These labels do not look like a random draw: the judge gives their samples "
@@ -157,7 +162,8 @@ def _caveats(draw: Draw, result: Correction, evidence: Evidence) -> Iterator[str
 
 
 def _next_step(result: Correction, have: int) -> str:
-    needed, width = result.labels_needed, result.width
+    needed = result.labels_needed
+    width = result.width
     if not result.corrected:
         state = "Too few labels to correct" if have else "The score is not checked against people"
         return f"{state}. Label at least {MIN_LABELS - have} more at random; 100 is a good start."

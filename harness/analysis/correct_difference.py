@@ -42,8 +42,8 @@ class LabelUse(NamedTuple):
 def with_correction(
     result: Comparison, pairing: Pairing, grader: str, use: LabelUse
 ) -> tuple[Comparison, list[str]]:
-    """Also returns the notes on the labels."""
-    if not pairing.paired or pairing.baseline.runs[1:]:
+    """Adds the difference that labels correct, and returns notes on those labels."""
+    if not pairing.paired or len(pairing.baseline.runs) > 1:
         if use.is_required:
             cause = "labels correct the paired difference from a single run"
             raise user_error(cause, "name one baseline, and leave out --unpaired")
@@ -77,13 +77,15 @@ def pooled_correction(
         width=span / 10,
     )
     estimates = [member.corrected or member.difference for member in members]
-    is_enough = (all if is_required else any)(each.corrected for each in members if each.labels)
+    are_corrected = [bool(each.corrected) for each in members if each.labels]
+    is_enough = all(are_corrected) if is_required else any(are_corrected)
     if not (is_enough and all(each.interval for each in estimates)):
         return replace(result, corrected=None, labels=labels)
     value = below = above = 0.0
     for member, each, weight in zip(members, estimates, weights, strict=True):
         share = weight / sum(weights) * span / (member.scale[1] - member.scale[0] or 1)
-        centre, (low, high) = each.value or 0, each.interval or (0, 0)
+        centre = each.value or 0
+        (low, high) = each.interval or (0, 0)
         value += share * centre
         below += (share * (centre - low)) ** 2
         above += (share * (high - centre)) ** 2
@@ -94,9 +96,13 @@ def pooled_correction(
 class Difference:
     def __init__(self, drawn: Draw, size: float) -> None:
         """`size` is the effective number of samples, which clusters make smaller."""
-        self._drawn, self._queue, self._steps = drawn, drawn.queue, drawn.steps
-        queue, (low, high) = drawn.queue, drawn.queue.question.grader.scale or UNIT
-        self._span, self._least = high - low, min(MIN_LABELS, len(queue))
+        self._drawn = drawn
+        self._queue = drawn.queue
+        self._steps = drawn.steps
+        queue = drawn.queue
+        low, high = queue.question.grader.scale or UNIT
+        self._span = high - low
+        self._least = min(MIN_LABELS, len(queue))
         self._is_repeated = any(question.run.spec.repeats > 1 for question in queue.questions)
         skipped = len(drawn.steps) - drawn.labelled
         self.labels = DifferenceLabels(
@@ -115,7 +121,8 @@ class Difference:
         self.labels = replace(self.labels, needed=needed)
 
     def notes(self) -> Iterator[str]:
-        labels, drawn = self.labels, self._drawn
+        labels = self.labels
+        drawn = self._drawn
         yield from drawn.notes
         if drawn.is_refused:
             return
@@ -160,7 +167,7 @@ class Difference:
             change = 0.0
             for item, labels in step.labels.items():
                 weight = item.weight * (-1 if item.question is self._queue.question else 1)
-                score = item.question.grader.share(human_score(item, labels))
+                score = item.question.grader.normalised(human_score(item, labels))
                 if isnan(score):
                     score = favour if weight > 0 else 1 - favour
                 change += weight * score

@@ -47,7 +47,8 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     def onto(self, result: R) -> R:
         """The result with these gates and differences, for itself and for each of its parts."""
         changes: dict[str, Any] = {"gate": self.gate}
-        changes |= {"difference": self.difference} if self.difference else {}
+        if self.difference:
+            changes |= {"difference": self.difference}
         for kind in _PARTS:
             if decisions := getattr(self, kind):
                 parts = getattr(result, kind).items()

@@ -38,15 +38,18 @@ def drop_checks(rule: GateRule, result: Comparison, stop: Stop | None = None) ->
     """
     if not rule.gates_on_baseline:
         return []
-    given, result = result, _as_gains(result)
-    margin, gated = rule.margin, dict(result.graders)
+    given = result
+    result = _as_gains(result)
+    margin = rule.margin
+    gated = dict(result.graders)
     # Several evals may have further graders of their own, which only their pooled score covers.
     if not gated or len(result.subsets) > 1:
         gated = {MAIN: result} | gated
     check_on_scale(
         "--margin", margin, max(each.scale[1] - each.scale[0] for each in gated.values())
     )
-    checks, people = [], _by_people(result)
+    checks = []
+    people = _by_people(result)
     for grader, each in gated.items():
         by_people = people.graders.get(grader, people)
         if stop:
@@ -78,11 +81,13 @@ def _as_a_rise(reason: str) -> str:
 
 
 def _samples_needed(gated: Sequence[Comparison], margin: float) -> int:
-    """For an unchanged build to pass all these graders, nine times in ten."""
+    """The samples that an unchanged build needs to pass these graders nine times in ten."""
     noisy = sum(bool(each.improved or each.worsened or not each.paired) for each in gated)
-    power, most = POWER ** (1 / max(noisy, 1)), 0.0
+    power = POWER ** (1 / max(noisy, 1))
+    most = 0.0
     for each in gated:
-        span, n = each.scale[1] - each.scale[0], each.n if each.paired else each.n / 2
+        span = each.scale[1] - each.scale[0]
+        n = each.n if each.paired else each.n / 2
         if each.moments:
             # The moments are of changes, whose range is twice the scale's. Half a flip more than
             # was seen allows for a small run that happened to be steady.
@@ -121,7 +126,7 @@ def _with_removed(checks: list[Check], removed: int) -> list[Check]:
 
 
 def _as_gains(result: Comparison) -> Comparison:
-    """With each difference mirrored where lower is better, so that a drop is always a loss."""
+    """Mirrors each difference where lower is better, so that a drop is always a loss."""
     graders = {name: _as_gains(each) for name, each in result.graders.items()}
     subsets = {name: _as_gains(each) for name, each in result.subsets.items()}
     result = replace(result, graders=graders, subsets=subsets)
@@ -165,7 +170,7 @@ def _drop_by_people(judged: Comparison, people: Comparison, margin: float | None
 
 
 def _by_people(result: Comparison, among: int = 1) -> Comparison:
-    """With each corrected difference in the place of the judge's. It is one `among` several."""
+    """Puts each corrected difference in the place of the judge's. It is one `among` several."""
 
     def parts(judged: Mapping[str, Comparison]) -> dict[str, Comparison]:
         return {name: _by_people(each, among * len(judged)) for name, each in judged.items()}

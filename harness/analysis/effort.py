@@ -27,7 +27,7 @@ class Efforts:
 
     def __init__(self, runs: Iterable[StoredRun]) -> None:
         tables = [part.table for run in runs for part in run.parts]
-        self._total = sum(len(table) + table.unrun[0] for table in tables)
+        self._total = sum(len(table) + table.unrun.records for table in tables)
         latencies = np.concatenate([table.numbers("latency_s") for table in tables])
         self._latencies = latencies[~np.isnan(latencies)]
         costs = np.concatenate([table.numbers("cost_usd") for table in tables])
@@ -35,7 +35,7 @@ class Efforts:
         self._costs = costs[~(np.isnan(costs) & has_failed)]
 
     def figures(self) -> EffortFigures:
-        """One answer of unknown cost makes the cost unknown."""
+        """Latency and cost. One answer of unknown cost makes the cost unknown."""
         is_priced = len(self._costs) and not np.isnan(self._costs).any()
         return EffortFigures(
             latency_p50_s=self._latency(0.5),
@@ -44,22 +44,25 @@ class Efforts:
         )
 
     def bounds(self, name: str) -> Interval | None:
-        """With each sample that has no answer at either end. None if that leaves it unknown."""
+        """The least and the most that the figure could be, given the unanswered samples.
+
+        None if that leaves it unknown.
+        """
         if name in _QUANTILES:
-            known, place = len(self._latencies), _QUANTILES[name] * (self._total - 1)
+            known = len(self._latencies)
+            place = _QUANTILES[name] * (self._total - 1)
             if place > known - 1:
                 return None
             places = max(place - (self._total - known), 0), place
             low, high = (self._latency(each / max(known - 1, 1)) or 0.0 for each in places)
             return low, high
-        cost, unanswered = self.figures()["cost_per_sample_usd"], 1 - len(self._costs) / self._total
+        cost = self.figures()["cost_per_sample_usd"]
+        unanswered = 1 - len(self._costs) / self._total
         if cost is None or unanswered > _MOST_UNANSWERED + 1e-9:
             return None
         return cost * (1 - unanswered), cost + unanswered * (float(self._costs.max()) - cost)
 
     def _latency(self, quantile: float) -> float | None:
-        return (
-            round(float(np.quantile(self._latencies, quantile)), 6)
-            if len(self._latencies)
-            else None
-        )
+        if not len(self._latencies):
+            return None
+        return round(float(np.quantile(self._latencies, quantile)), 6)

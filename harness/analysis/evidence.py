@@ -41,8 +41,10 @@ class Evidence(ABC):
     """The judge's score for each piece of evidence."""
 
     def __init__(self, draw: Draw) -> None:
-        question, table = draw.queue.question, draw.queue.question.run.table
-        self._queue, self._grader = draw.queue, question.grader
+        question = draw.queue.question
+        table = draw.queue.question.run.table
+        self._queue = draw.queue
+        self._grader = question.grader
         self._scores = table.scores(question.name)
         drawn = (pair for step in draw.steps for pair in step.labels.items())
         self._drawn = {item: given for item, given in drawn if self._is_scored(item)}
@@ -73,13 +75,13 @@ class Evidence(ABC):
             self._estimate(self._filled(end), np.where(self._is_example, other, self._verdicts))
             for end, other in (self._ends, self._ends[::-1])
         )
-        return lowest and highest and between(lowest, highest)
+        return between(lowest, highest) if lowest and highest else None
 
     def labels_alone(self) -> Mean:
         lowest, highest = (self._mean(self._filled(end)) for end in self._ends)
-        interval = (
-            lowest.interval and highest.interval and (lowest.interval[0], highest.interval[1])
-        )
+        interval = None
+        if lowest.interval and highest.interval:
+            interval = lowest.interval[0], highest.interval[1]
         return Mean(((lowest.value or 0) + (highest.value or 0)) / 2, interval, self.samples)
 
     @abstractmethod
@@ -117,7 +119,8 @@ class Evidence(ABC):
         return np.where(np.isnan(self._human), scores, self._human)
 
     def _against_people(self) -> AgainstPeople:
-        grades, levels = [item.grade for item in self._items], scale_levels(self._grader)
+        grades = [item.grade for item in self._items]
+        levels = scale_levels(self._grader)
         ballots = {}
         for number, item in enumerate(self._items):
             # They are in the order of their times, and the earliest wins an even vote.
@@ -194,11 +197,12 @@ class OnCriteria(Evidence):
     def _gather(self) -> None:
         has_score = ~np.isnan(self._scores.value)
         self._penalty = self._queue.answers.penalty / has_score.sum()
-        shares = self._scores.on(UNIT).value[has_score]
-        self._merits = (shares + self._penalty) / (1 + self._penalty)
+        normalised = self._scores.on(UNIT).value[has_score]
+        self._merits = (normalised + self._penalty) / (1 + self._penalty)
         weights = np.array([item.weight for item in self._items])[self._pieces.first]
         human = Scores.of(self._human, self._scores.scale).on(UNIT).value
-        self._human, self._weights = np.where(weights > 0, human, 1 - human), abs(weights)
+        self._human = np.where(weights > 0, human, 1 - human)
+        self._weights = abs(weights)
         # Where people labelled only some of a criterion's repeats, the judge counts on those.
         is_labelled = np.array([bool(self._drawn[item]) for item in self._items])
         counts = is_labelled | np.isnan(self._human)[self._pieces.sample]
@@ -209,7 +213,7 @@ class OnCriteria(Evidence):
 
     def _merit(self, item: Item) -> float:
         """The judge's, which is the lowest that its verdict allows."""
-        low, high = map(self._grader.share, self._grader.bounds(item.grade))
+        low, high = map(self._grader.normalised, self._grader.bounds(item.grade))
         return low if item.weight > 0 else 1 - high
 
     def judge_on_drawn(self) -> Mean:
@@ -219,7 +223,8 @@ class OnCriteria(Evidence):
         """The labels' part of the variance falls as they grow, and the samples' part does not."""
         if not (found := self._estimate(self._filled(self._verdicts), self._verdicts)):
             return None
-        now, whole = found.interval[1] - found.interval[0], mean(self._scores).interval
+        now = found.interval[1] - found.interval[0]
+        whole = mean(self._scores).interval
         least = min((found.weight or 0) * (whole[1] - whole[0]), now) if whole else 0
         if width <= least:
             return None

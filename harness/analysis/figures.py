@@ -180,7 +180,7 @@ Metrics = dict[str, int | float | None]
 
 
 class Figures(Result, frozen=True, kw_only=True):
-    """Of one grader, or of several together, on a run or on a slice of it."""
+    """The results of one grader, or of several together, on a run or a slice of it."""
 
     samples: Counts
     score: Score | None

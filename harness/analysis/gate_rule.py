@@ -8,7 +8,7 @@ from harness.core.records import MAIN
 from harness.errors import user_error
 from harness.graders.graders import Graders
 from harness.specs.eval import GateSpec
-from harness.stats.intervals import Scale
+from harness.stats.intervals import Interval, Scale
 
 Thresholds = Mapping[str | None, float]
 """By the name of a figure. None stands for a bare number."""
@@ -30,6 +30,14 @@ class Limit(NamedTuple):
     def key(self) -> str:
         return f"{self.figure} at most" if self.is_upper else self.figure
 
+    def worst_of(self, bounds: Interval) -> float:
+        """The end that is nearer to breaking this limit."""
+        return bounds[1] if self.is_upper else bounds[0]
+
+    def excess(self, value: float) -> float:
+        """How far the value is beyond this limit. It is negative within it."""
+        return value - self.value if self.is_upper else self.value - value
+
     @classmethod
     def bare(
         cls, figure: str, value: float, scale: Scale | None, higher_is_better: bool
@@ -49,7 +57,7 @@ class GateRule(NamedTuple):
     """Go by the figures that people's labels correct, in place of the judge's."""
 
     def over(self, gate: GateSpec | None, has_baseline: bool) -> "GateRule":
-        """With all of an eval's or a set's gate that this rule does not override."""
+        """This rule, with the keys of an eval's or a set's gate that it does not override."""
         if gate is None:
             return self
         rule = self._replace(
@@ -120,29 +128,25 @@ class GateRule(NamedTuple):
                 if applies and limit.key not in {each.key for each in named}:
                     limits.append(limit)
         if None in self.fail_over:
-            limits.append(
-                Limit(
-                    next(iter(graders)) if len(graders) == 1 else MAIN,
-                    self.fail_over[None],
-                    is_upper=True,
-                )
-            )
+            figure = next(iter(graders)) if len(graders) == 1 else MAIN
+            limits.append(Limit(figure, self.fail_over[None], is_upper=True))
         return limits + named
 
 
 def read_thresholds(given: object, flag: str = "--fail-under") -> Thresholds:
-    """From a number, a mapping, or texts such as `0.8` and `faithful=0.9`."""
+    """Reads a number, a mapping, or texts such as `0.8` and `faithful=0.9`."""
     if isinstance(given, Mapping):
         given = [f"{name or ''}={value}" for name, value in given.items()]
     thresholds: dict[str | None, float] = {}
     for text in map(str, given if isinstance(given, list | tuple) else [given]):
         name, _, number = text.rpartition("=")
         try:
-            thresholds[name.strip() or None] = threshold = float(number)
+            threshold = float(number)
         except ValueError:
             threshold = math.nan
         if not math.isfinite(threshold):
             raise user_error(f"{flag} cannot be {text!r:.60}", "write 0.8, or NAME=0.8")
+        thresholds[name.strip() or None] = threshold
     return thresholds
 
 

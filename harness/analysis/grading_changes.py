@@ -39,7 +39,7 @@ def _changes(old: GraderSpec, new: GraderSpec, path: str) -> Iterator[str]:
 
 
 def have_the_same_answers(baseline: StoredRun, candidate: StoredRun) -> bool:
-    """One regrades the other, or both regrade a third, or both grade one file of answers."""
+    """Whether one run regrades the other, or both grade the same stored answers."""
     runs = baseline, candidate
     first, second = ({run.path.resolve(), run.source} for run in runs)
     are_stored = not any(run.spec.models and run.table.numbers("generated").any() for run in runs)

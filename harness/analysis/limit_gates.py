@@ -25,7 +25,8 @@ def limit_checks(
     rule: GateRule, run: StoredRun, summary: Summary, registry: Registries = None
 ) -> list[Check]:
     """`--fail-under` and `--fail-over`, on one eval or on a set."""
-    stop, checks = settled(run, summary), []
+    stop = settled(run, summary)
+    checks = []
 
     def check(part: StoredRun, limit: Limit, member: str = "") -> None:
         figures = summary.subsets.get(member, summary)
@@ -45,7 +46,8 @@ def limit_checks(
         rule = rule.without(None, "score", *OF_THE_WHOLE)
     unused = {limit.figure for limit in rule.named_limits()} - run.members.keys()
     for name, part in run.evals.items():
-        member, figures = name if run.members else "", summary.subsets.get(name, summary)
+        member = name if run.members else ""
+        figures = summary.subsets.get(name, summary)
         for limit in rule.named_limits():
             if limit.figure == member:
                 check(part, limit._replace(figure=MAIN), member)
@@ -68,16 +70,22 @@ def meets(found: FigureReading, limit: Limit) -> Gate:
     """Whatever went ungraded counts against the limit."""
     if found.bounds is None:
         return outcome("failed", f"there is no {found.what}, and it needs {limit.value:g}")
-    side, sign = (1, -1) if limit.is_upper else (0, 1)
-    worst, is_exact = found.bounds[side], found.bounds[0] == found.bounds[1]
+    worst = limit.worst_of(found.bounds)
+    is_exact = found.bounds[0] == found.bounds[1]
     shown = f"{worst:.4f}" if worst == 0 or abs(worst) >= 0.01 else f"{worst:.3g}"
     what = f"the {found.what} {shown}" if is_exact else f"the {found.what}, at worst {shown},"
-    within, beyond, past = ("at most", "over", "above") if side else ("at least", "under", "below")
-    if sign * (worst - limit.value) < -_ROUNDING:
+    within, beyond = _words(limit)
+    if limit.excess(worst) > _ROUNDING:
         return outcome("failed", f"{what} is {beyond} {limit.value:g}")
-    is_unsure = found.interval and sign * (found.interval[side] - limit.value) < 0
-    aside = f", though its interval reaches {past} that" if is_unsure else ""
-    return outcome("passed", f"{what} is {within} {limit.value:g}{aside}")
+    reason = f"{what} is {within} {limit.value:g}"
+    if found.interval and limit.excess(limit.worst_of(found.interval)) > 0:
+        reason += f", though its interval reaches {'above' if limit.is_upper else 'below'} that"
+    return outcome("passed", reason)
+
+
+def _words(limit: Limit) -> tuple[str, str]:
+    """The words for a value within the limit, and for one beyond it."""
+    return ("at most", "over") if limit.is_upper else ("at least", "under")
 
 
 def _limits_of_the_set(rule: GateRule, summary: Summary) -> Iterator[Limit]:
@@ -118,7 +126,7 @@ def _effort_gate(run: StoredRun, limit: Limit) -> Gate:
 
 
 def _full_run_outcomes(limit: Limit) -> tuple[str, str]:
-    within, beyond = ("at most", "over") if limit.is_upper else ("at least", "under")
+    within, beyond = _words(limit)
     return f"would score {within} {limit.value:g}", f"would score {beyond} {limit.value:g}"
 
 
@@ -138,16 +146,15 @@ def _to_correct(run: StoredRun, grader: str, registry: Registries) -> Queue | No
 
 
 def _corrected_gate(figures: Figures, queue: Queue, limit: Limit) -> Gate:
-    found, counts = correct(draw(queue)), figures.samples
+    found = correct(draw(queue))
+    counts = figures.samples
     if not (found.corrected and figures.score):
         return outcome(
             "incomplete", "the labels do not correct the score, as `harness correct` explains"
         )
     # Labels correct a missing verdict, but say nothing of a sample that has no answer.
-    value, lost = (
-        found.corrected.value,
-        (counts.failed + counts.unrun) / (counts.total - counts.skipped),
-    )
+    value = found.corrected.value
+    lost = (counts.failed + counts.unrun) / (counts.total - counts.skipped)
     low, high = ((1 - lost) * value + lost * end for end in figures.score.scale)
     gate = meets(FigureReading("score", (low, high), found.corrected.interval), limit)
     return replace(gate, reason=BY_PEOPLE + gate.reason)

@@ -29,7 +29,8 @@ _TAGS_NAMED = 20
 def metrics_of(table: Table, grader: str, score: Score | None) -> Metrics:
     if table.spec.eval.metric_names == "opencompass":
         return _of_opencompass(table, grader, score)
-    spec, choices = table.spec.eval.named_graders.get(grader), table.measures(grader, "choice")
+    spec = table.spec.eval.named_graders.get(grader)
+    choices = table.measures(grader, "choice")
     if spec is None or spec.type == "judge":
         counts = dict.fromkeys(table.graders.with_main[grader].choices, 0) | choices.counts()
         by_choice: Metrics = {f"counts/{choice}": n for choice, n in counts.items() if n and choice}
@@ -52,7 +53,8 @@ def metrics_of(table: Table, grader: str, score: Score | None) -> Metrics:
 
 def pass_rates(table: Table, grader: str) -> dict[str, Estimate]:
     """pass@k and all@k, for each k that every sample has repeats for."""
-    own, repeats = table.graders.with_main[grader], table.repeats
+    own = table.graders.with_main[grader]
+    repeats = table.repeats
     if table.spec.repeats == 1 or not own.scale:
         return {}
     score = table.record_scores(grader)
@@ -64,6 +66,7 @@ def pass_rates(table: Table, grader: str) -> dict[str, Estimate]:
         return {}
     attempts, passes = repeats.total(has_score), repeats.total(table.passed(grader) == 1)
     scored = attempts > 0
+    # Samples with the same passes and attempts share a number, so each chance is computed once.
     base = table.spec.repeats + 1
     kinds, kind_of = np.unique((passes * base + attempts)[scored].astype(int), return_inverse=True)
     clusters = None if repeats.cluster is None else repeats.cluster[scored]
@@ -77,7 +80,8 @@ def pass_rates(table: Table, grader: str) -> dict[str, Estimate]:
 
 
 def grader_notes(table: Table, grader: str) -> Iterator[str]:
-    spec, measures = table.spec.eval.named_graders[grader], partial(table.measures, grader)
+    spec = table.spec.eval.named_graders[grader]
+    measures = partial(table.measures, grader)
     details = measures("details").counts()
     undecided = table.undecided(grader)
     counts = table.counts(grader)
@@ -89,11 +93,10 @@ def grader_notes(table: Table, grader: str) -> Iterator[str]:
         yield f"The maths rule was unsure of {undecided:,} of the answers, and scored them 0."
     elif undecided:
         yield f"Samples with a part that has no verdict, and scores worst: {undecided:,}."
-    if isinstance(spec, ToolCallsSpec) and (
-        unused := unused_tools(spec.only or (), measures("tools").names)
-    ):
-        tools = ", ".join(unused)
-        yield f"`only` lists {tools}, which no sample calls or expects. Check the spelling."
+    if isinstance(spec, ToolCallsSpec):
+        unused = ", ".join(unused_tools(spec.only or (), measures("tools").names))
+        if unused:
+            yield f"`only` lists {unused}, which no sample calls or expects. Check the spelling."
     if count := details.get("no_logprobs"):
         yield f"{count:,} verdicts had no usable logprobs and took their written score."
     yield from _penalty_notes(table, grader)
@@ -142,12 +145,13 @@ def _corpus_bleu(table: Table, counts: Entries) -> float | None:
 
 
 def _of_opencompass(table: Table, grader: str, score: Score | None) -> Metrics:
-    counts, share = table.counts(grader), table.graders.with_main[grader].share
+    counts = table.counts(grader)
+    normalised = table.graders.with_main[grader].normalised
     scores = table.record_scores(grader)
     scored = scores[~np.isnan(scores)]
-    correct = max(round(share(mean_of(scored)) * len(scored)), 0) if len(scored) else 0
+    correct = max(round(normalised(mean_of(scored)) * len(scored)), 0) if len(scored) else 0
     return {
-        "accuracy": 100 * share(score.value) if score else None,
+        "accuracy": 100 * normalised(score.value) if score else None,
         "correct_count": correct,
         "incorrect_count": counts.graded - correct,
         "parse_error_count": counts.invalid,

@@ -39,7 +39,8 @@ def model_table(runs: Mapping[str, StoredRun], summaries: Mapping[str, Summary])
 
     def standing(name: str) -> tuple[bool, bool, int, float]:
         """Cells may have different samples, so they are ordered by their paired differences."""
-        summary, stop = summaries[name], runs[name].manifest.stop
+        summary = summaries[name]
+        stop = runs[name].manifest.stop
         is_beaten = summary.stopped_early and stop is not None and stop.beaten
         wins = sum(better == name for better, _ in leads)
         merit = runs[name].graders.main.merit(summary.score.value) if summary.score else 0
@@ -74,7 +75,8 @@ def _leads(cells: _Cells, names: list[str]) -> tuple[list[tuple[str, str]], dict
 
     The best is picked after the fact, so p is adjusted for all pairs, and not only for its own.
     """
-    leads, p_values = [], {}
+    leads = []
+    p_values = {}
     for first, second in combinations(names, 2):
         difference = cells.difference(first, second).upright()
         if (found := mean(difference)).value is not None:

@@ -52,7 +52,8 @@ def _on_the_metrics(run: StoredRun, summary: Summary) -> Iterator[str]:
 
 
 def _on_the_models(run: StoredRun, summary: Summary) -> Iterator[str]:
-    spec, uses = run.spec, summary.usage.models
+    spec = run.spec
+    uses = summary.usage.models
     answered = {use.model for use in uses if use.role == "model"}
     answered |= {model.name for model in spec.models if spec.regrades}
     if any(use.role == "judge" and use.model in answered for use in uses):
@@ -60,7 +61,7 @@ def _on_the_models(run: StoredRun, summary: Summary) -> Iterator[str]:
     if spec.regrades:
         yield f"The answers are those of {run.source}. The usage is the grading's alone."
     elif spec.models and not spec.eval.metaeval:
-        is_stored = (run.table.numbers("generated") == 0) & ~run.table.has_status("failed")
+        is_stored = run.table.with_stored_answers()
         if count := int((run.table.repeats.total(is_stored) > 0).sum()):
             yield f"The answers of {count:,} of the samples came with the data, not from the model."
     for use in uses:
@@ -74,8 +75,11 @@ def _on_the_models(run: StoredRun, summary: Summary) -> Iterator[str]:
 
 
 def _on_the_samples(run: StoredRun, summary: Summary) -> Iterator[str]:
-    spec, score, size = run.spec, summary.score, run.manifest.size
-    take, limit = spec.eval.dataset and spec.eval.dataset.take, spec.selection.limit
+    spec = run.spec
+    score = summary.score
+    size = run.manifest.size
+    take = spec.eval.dataset and spec.eval.dataset.take
+    limit = spec.selection.limit
     is_shuffled = spec.selection.shuffled or (take and take.seed is not None)
     if limit and not is_shuffled and (size.available is None or limit < size.available):
         yield (

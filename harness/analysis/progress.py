@@ -29,7 +29,8 @@ def progress(draw: Draw, width: float | None = None) -> Progress:
         return Progress(draw.labelled, skipped, len(queue), None, 0, min(PLANNED, len(queue)))
     result = correct(draw, width)
     done = (result.labels.samples, result.labels.skipped) if result.labels else (0, 0)
-    now, needed = _width(result.corrected), result.labels_needed or None
+    now = _width(result.corrected)
+    needed = result.labels_needed or None
     return Progress(*done, len(queue), now, result.width or 0, needed)
 
 

@@ -30,7 +30,8 @@ def flat_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
             fields = ((name, value) for name, value in record.sample.items() if name != "id")
             row |= {f"sample.{name}" if name in row else name: value for name, value in fields}
             for name in part.graders:
-                grade, prefix = record.grade_by(name), f"{name}." if part.graders.named else ""
+                grade = record.grade_by(name)
+                prefix = f"{name}." if part.graders.named else ""
                 if prefix:
                     row |= {
                         prefix + key: getattr(grade, key)

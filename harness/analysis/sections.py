@@ -20,7 +20,8 @@ from harness.store.blocks import Entries
 from harness.store.table import Table
 
 MAX_LISTED = 100
-MAX_CRITERIA, MAX_TAGS = 50, 200
+MAX_CRITERIA = 50
+MAX_TAGS = 200
 """Per-sample rubrics can hold any number of criteria; a summary lists the first ones."""
 
 G = TypeVar("G", bound=Grader)
@@ -39,13 +40,17 @@ class GraderFigures:
     """Each figure is None unless the grader is, or holds, one of its kind."""
 
     def __init__(self, table: Table, grader: str) -> None:
-        self._table, self._name, self._grader = table, grader, table.graders.with_main[grader]
+        self._table = table
+        self._name = grader
+        self._grader = table.graders.with_main[grader]
 
     def cascade(self) -> CascadeStats | None:
         if not isinstance(self._grader, Cascade):
             return None
-        stages, disputed = self._measures("stages"), self._measures("parts").named("disputed")
-        counts, spec = stages.counts(), self._grader.spec
+        stages = self._measures("stages")
+        disputed = self._measures("parts").named("disputed")
+        counts = stages.counts()
+        spec = self._grader.spec
 
         def percent(name: str) -> float | None:
             share = self._mean(stages.named(name)).value
@@ -55,7 +60,12 @@ class GraderFigures:
             return int(stages.named(name).value.sum())
 
         rejected = self._mean(stages.named("audit_rejected"))
-        audited = counts.get("audit_rejected", 0), total("audit_rejected")
+        audit = Audit(
+            n=counts.get("audit_rejected", 0),
+            rejected=total("audit_rejected"),
+            disagreement=rejected.value,
+            interval=rejected.interval,
+        )
         repeats = self._table.repeats
         listed = repeats.first[np.unique(repeats.sample[disputed.record])]
         ids = [record.id for record in islice(self._table.records(listed), MAX_LISTED)]
@@ -69,9 +79,7 @@ class GraderFigures:
             llm_correct=total("judge_correct"),
             judge_calls_saved=total("judge_saved"),
             disagreements=Listed(len(disputed.record), ids),
-            audit=Audit(*audited, rejected.value, rejected.interval)
-            if spec.audit or spec.parallel
-            else None,
+            audit=audit if spec.audit or spec.parallel else None,
         )
 
     def criteria(self) -> dict[str, Mean] | None:

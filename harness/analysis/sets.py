@@ -27,7 +27,7 @@ class ScoredEvals:
         return [name for name in own[0] if all(name in each for each in own)] if own else []
 
     def pooled(self, members: Sequence[Scores]) -> Scores:
-        """From each eval's scores, or from its differences to another run."""
+        """Pools the evals' scores, or their differences from another run."""
         return pool(members, self.weights, self._samples if len(members) > 1 else [])
 
     @cached_property

@@ -25,7 +25,8 @@ from harness.stats.scores import Weights, estimate
 from harness.store.run import StoredRun
 from harness.store.table import Counts, Table
 
-_CAUSES_KEPT, _CAUSES_SHOWN = 100, 3
+_CAUSES_KEPT = 100
+_CAUSES_SHOWN = 3
 MAX_PARTS = 500
 """A summary lists the first ones of each grader."""
 
@@ -56,23 +57,26 @@ def _of_members(run: StoredRun, by: str | None, epsilon: float) -> Summary:
 
 def figures_of(table: Table, grader: str = MAIN, epsilon: float = EPSILON) -> Figures:
     """One grader's figures, on a whole run or on a slice of it."""
-    score, sections = estimate(table.scores(grader)), GraderFigures(table, grader)
+    score = estimate(table.scores(grader))
+    sections = GraderFigures(table, grader)
     people = AgainstPeople.of(table) if table.spec.eval.metaeval else None
-    agreement, repeated = people.agreement() if people else None, pass_rates(table, grader)
+    agreement = people.agreement() if people else None
+    repeated = pass_rates(table, grader)
     metrics = metrics_of(table, grader, score)
-    metrics |= {"metascore": agreement.accuracy} if agreement else {}
+    if agreement:
+        metrics |= {"metascore": agreement.accuracy}
     named = table.graders.named if grader == MAIN else []
     is_classified = grader == MAIN and CLASSIFICATION in table.spec.eval.metrics
     classified = classification(table) if is_classified else None
-    metrics |= {"macro_f1": classified.macro_f1.value} if classified else {}
+    if classified:
+        metrics |= {"macro_f1": classified.macro_f1.value}
     parts = table.part_scores(grader, MAX_PARTS)
+    has_pass_rate = grader == MAIN and table.graders.main.scale and score
     return Figures(
         samples=table.counts(grader),
         score=score,
         metrics=metrics | {name: each.value for name, each in repeated.items()},
-        pass_rate=estimate(table.passes())
-        if grader == MAIN and table.graders.main.scale and score
-        else None,
+        pass_rate=estimate(table.passes()) if has_pass_rate else None,
         parts={name: PartFigures(estimate(scores)) for name, scores in parts},
         classification=classified,
         repeated=repeated,
@@ -89,7 +93,8 @@ def figures_of(table: Table, grader: str = MAIN, epsilon: float = EPSILON) -> Fi
 
 
 def _of_eval(run: StoredRun, by: str | None, epsilon: float) -> Summary:
-    spec, table = run.spec, run.table
+    spec = run.spec
+    table = run.table
     figures = figures_of(table, epsilon=epsilon)
     # A probe's samples are tricks, and a ranking's sides are shuffled: the mean says nothing.
     if run.manifest.kind in ("probe", "pairs"):
@@ -129,8 +134,12 @@ def summarise_set(
     subsets: dict[str, Summary],
     weights: Weights | None,
 ) -> Summary:
-    """Without `weights`, the members' scores are not pooled."""
-    each, scored = list(subsets.values()), ScoredEvals(members, weights or "equal")
+    """The summary of a run that has members.
+
+    Without `weights`, the members' scores are not pooled.
+    """
+    each = list(subsets.values())
+    scored = ScoredEvals(members, weights or "equal")
     whole = Figures(samples=Counts.sum(member.samples for member in each), score=None, metrics={})
     if weights and scored.runs:
         graders = {n: _pooled(scored, subsets, n, weights) for n in scored.graders}
@@ -204,7 +213,8 @@ def _set_notes(
 
 
 def _as_table(summary: Summary, run: StoredRun) -> Summary:
-    table, cells = model_table(run.members, summary.subsets), list(summary.subsets.values())
+    table = model_table(run.members, summary.subsets)
+    cells = list(summary.subsets.values())
     return replace(
         summary,
         model=", ".join(dict.fromkeys(cell.model for cell in cells)),
@@ -221,10 +231,7 @@ def _as_table(summary: Summary, run: StoredRun) -> Summary:
 
 def _selected(runs: Sequence[StoredRun]) -> Selected | None:
     sizes = [run.manifest.size for run in runs]
-    is_narrowed = (run.spec.selection.narrows for run in runs)
-    if not any(
-        n and size.samples != size.available for n, size in zip(is_narrowed, sizes, strict=True)
-    ):
+    if not any(run.takes_part_of_data for run in runs):
         return None
     available = [size.available for size in sizes if size.available is not None]
     is_known = len(available) == len(sizes)

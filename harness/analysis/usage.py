@@ -56,7 +56,17 @@ def run_usage(run: StoredRun) -> Usage:
     by_replies = total_usage([*_recorded(run.table), *unrecorded])
     uses = {(use.role, use.model): use for use in by_replies.models}
     for (role, model), spend in read_ledger(run.path).items():
-        unanswered = ModelUsage(0, 0, 0, 0, 0.0, role, model, 0, [])
+        unanswered = ModelUsage(
+            calls=0,
+            cached=0,
+            input_tokens=0,
+            output_tokens=0,
+            cost_usd=0.0,
+            role=role,
+            model=model,
+            cut_off=0,
+            dropped=[],
+        )
         uses[role, model] = _as_billed(uses.get((role, model), unanswered), spend)
     return total_usage(uses.values())
 

@@ -54,12 +54,14 @@ def metaeval(
     options = RunOptions.read(
         {**keywords, "cache": keywords.get("cache") or "off"}, MetaevalKeywords
     )
-    limits, options = read_agreement_limits(options), options.but(fail_under={})
+    limits = read_agreement_limits(options)
+    options = options.but(fail_under={})
     resolver = Resolver(options.registry)
     evals = labelled_evals(resolver, spec, data, grader, cluster, label)
     judges: dict[str, ModelLike | None] = {resolver.model(model).name: model for model in models}
     several = len(evals) > 1 or len(judges) > 1
-    problems, plans = Problems(), []
+    problems = Problems()
+    plans = []
     for name, each in evals.items():
         with problems.collect():
             for judge, model in judges.items() or [("", None)]:
@@ -81,17 +83,19 @@ def labelled_evals(
     cluster: str | None = None,
     label: str | None = None,
 ) -> dict[str, EvalSpec]:
-    """By name, an eval that measures each judge on the data, or on stored labels."""
+    """For each judge's name, an eval that measures it on the data or on stored labels."""
     evals = _evals(resolver, specs, grader)
     judges = [each.named_graders[MAIN] for each in evals.values()]
     if label:
         evals = {n: each.but(fields=each.fields | {"choice": label}) for n, each in evals.items()}
-    elif isinstance(data, str | PathLike) and (
-        rows := labelled_rows(Path(data).expanduser(), judges, grader, resolver.registry.named)
-    ):
-        # A label has its sample's fields under their final names.
-        evals = {name: each.but(fields={}, derive={}, dataset=None) for name, each in evals.items()}
-        data = rows
+    elif isinstance(data, str | PathLike):
+        rows = labelled_rows(Path(data).expanduser(), judges, grader, resolver.registry.named)
+        if rows:
+            # A label has its sample's fields under their final names.
+            evals = {
+                name: each.but(fields={}, derive={}, dataset=None) for name, each in evals.items()
+            }
+            data = rows
     if isinstance(data, Iterator):
         data = rows_of(data)
     return {
@@ -110,9 +114,13 @@ def labelled_evals(
 def _evals(
     resolver: Resolver, given: SpecLike | Sequence[SpecLike], grader: str | None
 ) -> dict[str, EvalSpec]:
-    specs = given.split(",") if isinstance(given, str) else given
-    problems, evals = Problems(), {}
-    for number, spec in enumerate([specs] if isinstance(specs, Mapping) else specs, 1):
+    if isinstance(given, str):
+        given = given.split(",")
+    elif isinstance(given, Mapping):
+        given = [given]
+    problems = Problems()
+    evals = {}
+    for number, spec in enumerate(given, 1):
         with problems.collect():
             if isinstance(spec, Mapping):
                 judge = resolver.judge(spec)

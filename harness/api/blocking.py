@@ -29,7 +29,8 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 async def _until_interrupted(work: Coroutine[Any, Any, T]) -> T:
     """Ctrl-C cancels the work, so that it ends at an `await` and not in the middle of a step."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    loop = asyncio.get_running_loop()
+    task = asyncio.current_task()
     assert task
 
     def interrupt(*_: object) -> None:

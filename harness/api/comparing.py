@@ -85,11 +85,13 @@ def compare(
     for flag, given in (("--by", by), ("--labels", labels is not None)):
         if given and len(candidates) > 1:
             raise user_error(f"{flag} compares two runs", "name one candidate")
-    before, runs = BaselineRuns.of(baseline), [StoredRun(run) for run in candidates]
+    before = BaselineRuns.of(baseline)
+    runs = [StoredRun(run) for run in candidates]
     is_corrected = corrected or labels is not None
     flags = GateRule(margin=margin, fail_if_worse=fail_if_worse, corrected=is_corrected)
     sheet = None if labels is None else _given([before.first, *runs], labels, grader)
-    use, by_path = LabelUse(registry, sheet, is_corrected), {str(run.path): run for run in runs}
+    use = LabelUse(registry, sheet, is_corrected)
+    by_path = {str(run.path): run for run in runs}
 
     def with_gate(result: Comparison) -> Comparison:
         assert result.candidate

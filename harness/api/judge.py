@@ -55,10 +55,12 @@ class Judge:
         if timeout_s is not None and not (isinstance(timeout_s, Real) and timeout_s > 0):
             raise user_error(f"`timeout_s` cannot be {timeout_s!r}", "give seconds above 0")
         resolver = Resolver(RunOptions.read({"registry": registry, "cache": cache}).registry)
-        self._model, self._functions = resolver.model(model), resolver.functions
+        self._model = resolver.model(model)
+        self._functions = resolver.functions
         keys = {"pass_threshold": pass_threshold, "higher_is_better": higher_is_better}
         self._trial = Trial(resolver.judge(spec, **keys).but(model=self._model), [])
-        self._timeout_s, self._cache = timeout_s, cache
+        self._timeout_s = timeout_s
+        self._cache = cache
         # The user's function may belong to the caller's loop, so it stays there unless limited.
         self._is_shared = not self._model.is_users_code or self._model.concurrency is not None
 

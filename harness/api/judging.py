@@ -28,7 +28,7 @@ PROBED_SAMPLES = 50
 def try_judge(
     spec: str, model: str, case: Case, registry: Sequence[Path], cache: CacheMode
 ) -> Tried:
-    """Without a case, takes the judge's own examples."""
+    """Runs the judge on one case or, if none is given, on its own examples."""
     return wait_for(_trial(spec, model, case, registry).run(ModelPool(cache=cache)))
 
 
@@ -63,10 +63,13 @@ def probe(
     resolver = Resolver(options.registry)
     judge = resolver.judge(spec).but(model=resolver.model(model))
     eval = EvalSpec(name=f"probe-{judge.spec.name or 'judge'}", grader=judge)
-    grader, field, problems = build_grader(judge), eval.answers.fields[0], Problems()
+    grader = build_grader(judge)
+    field = eval.answers.fields[0]
+    problems = Problems()
     choices = passing_choices(judge.spec.name, grader, passing)
     read = read_samples(dataset_of(data), problems, wanted={"id", "input", "ideal", *grader.reads})
-    samples, trial = list(islice(unique_ids(read, problems), limit)), Trial(judge, [])
+    samples = list(islice(unique_ids(read, problems), limit))
+    trial = Trial(judge, [])
     for sample in samples:
         with problems.collect(sample.file, sample.line):
             trial.prepared(sample.fields | {field: ""})

@@ -68,7 +68,7 @@ def labels(
     store = LabelStore.of(*runs, registry=registry)
 
     def queue() -> Queue:
-        return Queue(runs[0], runs[1] if runs[1:] else None, grader, store)
+        return Queue(runs[0], runs[1] if len(runs) > 1 else None, grader, store)
 
     if add is not None:
         if output or fresh:

@@ -44,7 +44,8 @@ def report(
     by: str | None = None,
 ) -> None:
     """Writes a run to a file, or to standard output. The format defaults to the file's ending."""
-    stored, path = Run(run), Path(file) if file else None
+    stored = Run(run)
+    path = Path(file) if file else None
     format = format or _format_of(path)
     if format not in _FORMATS:
         fix = nearest(format, _FORMATS, ", ".join(_FORMATS))
@@ -88,7 +89,10 @@ def _write_file(write: Callable[[Run, TextIO], None], run: Run, path: Path, form
 
 
 def _refuse_overwriting(path: Path, run: Run) -> None:
-    """Only an earlier report is replaced. An edited CSV may hold someone's labels."""
+    """Raises unless the file is new or is an earlier report.
+
+    An edited CSV may hold someone's labels.
+    """
     if path.name in (MANIFEST, RECORDS, JOURNAL, LABELS) and path.with_name(MANIFEST).exists():
         raise user_error("the report would overwrite part of a run", "choose another name", path)
     if not (path.is_file() and path.stat().st_size):

@@ -63,7 +63,8 @@ def resume(run: RunLike, **keywords: Unpack[ResumeKeywords]) -> Run:
         fix = f"run the same `harness tune` command with --out {Path(run)}"
         raise user_error("this folder holds a tuning, not a run", fix, Path(run))
     options = RunOptions.read(keywords, ResumeKeywords)
-    stored, resolver = StoredRun(run), Resolver(options.registry)
+    stored = StoredRun(run)
+    resolver = Resolver(options.registry)
     if stored.owner is None:  # A member is not held to the whole run's gate.
         options = _with_kept_gate(options, stored)
     plan = plan_resume(stored, resolver, options)
@@ -72,7 +73,8 @@ def resume(run: RunLike, **keywords: Unpack[ResumeKeywords]) -> Run:
     if options.stop_early:
         fix = f"name the whole run: harness resume {stored.owner.path}{options.decision_flags}"
         raise user_error("--stop-early needs all the members of a run", fix, stored.path)
-    gating, whole = Gating(plan, options), plan_resume(stored.owner, resolver, options)
+    gating = Gating(plan, options)
+    whole = plan_resume(stored.owner, resolver, options)
     of_whole = _with_kept_gate(options.without_gate().but(out=stored.owner.path), stored.owner)
     engine = _engine(whole, _with_kept_limits(of_whole))
     wait_for(execute(engine, resuming=True, only=stored.path))
@@ -91,7 +93,8 @@ def regrade(
 
     It may take another `judge` model or judge `spec`, or other `graders` in place of the eval's.
     """
-    stored, options = StoredRun(run), RunOptions.read(keywords, RegradeKeywords)
+    stored = StoredRun(run)
+    options = RunOptions.read(keywords, RegradeKeywords)
     resolver = Resolver(options.registry or stored_registries(stored))
     judge = resolver.judge(spec).spec if spec else None
     given = resolver.eval({"graders": graders}).graders if graders else {}
@@ -113,10 +116,7 @@ async def carry_out(plan: Plan, options: RunOptions, resuming: bool = False) -> 
     gating = Gating(plan, options)
     if options.by:
         for each in plan.evals:
-            has_app = any(
-                role == "model" and model.provider == "py" for role, model in each.models()
-            )
-            check_slices((sample.fields for sample in each.samples()), str(options.by), has_app)
+            check_slices((sample.fields for sample in each.samples()), options.by, each.has_app)
     stored = await execute(_engine(plan, options), resuming, gating.stop_rule())
     return _decided(stored, gating, options)
 

@@ -30,10 +30,12 @@ from harness.tuning.halves import Halves, split
 from harness.tuning.judge_file import check_new, free_name, judge_yaml, write_new
 from harness.tuning.search import Search
 from harness.tuning.steps import Plans, Steps, Stopped
-from harness.workflows.tuning import Rows, Tuning, changes, measured
+from harness.workflows.tuning import Rows, Tuning, changes, with_test_results
 
-EXAMPLES, ROUNDS = 4, 8
-MAX_EXAMPLES, MAX_ROUNDS = 50, 1000
+EXAMPLES = 4
+ROUNDS = 8
+MAX_EXAMPLES = 50
+MAX_ROUNDS = 1000
 _COPY = "judge.yaml"
 
 
@@ -99,16 +101,18 @@ def tune(
     labelled, original = _only_judge(evals, model is not None)
     whole = plan_eval(resolver, labelled, (), options.but(judge=model))
     rewriter = resolver.model(writer) if writer else None
-    plans, halves = Plans(resolver, whole), split(whole, original.worked_examples)
+    plans = Plans(resolver, whole)
+    halves = split(whole, original.worked_examples)
     if dry_run:
         return wait_for(estimate(plans, halves, examples, rewriter, rounds))
     if file is None:
         raise user_error("no file is named for the new judge", "add -o FILE, such as tuned.yaml")
 
-    name, judge = whole.spec.eval.name, whole.spec.judge_name or ""
+    name = whole.spec.eval.name
+    judge = whole.spec.judge_name or ""
     out = options.out or new_folder(Plan(name, [whole], resolver), slug(f"tune-{name}"))
     steps = Steps(out, plans, options, wait_for)
-    rows = Rows(len(halves.choosing), len(halves.measuring))
+    rows = Rows(len(halves.dev), len(halves.test))
     result = Tuning.begun(name, judge, str(out), rows, steps.usage)
     identity = {
         "the judge": digest(original.model_dump(exclude_defaults=True, mode="json"), judge),
@@ -116,7 +120,8 @@ def tune(
         "the search": digest(examples, rewriter and (rewriter.name, rounds)),
     }
     again = f"run the same `harness tune` command with --out {shlex.quote(str(out))}"
-    search, notes = Search(steps, halves.choosing), []
+    search = Search(steps, halves.dev)
+    notes = []
     with steps.opened(identity):
         try:
             result, found = _search_and_measure(result, search, halves, examples, rewriter, rounds)
@@ -171,7 +176,7 @@ def _search_and_measure(
     writer: ModelSpec | None,
     rounds: int,
 ) -> tuple[Tuning, JudgeSpec]:
-    """Also returns the judge that the result's `after` is of."""
+    """Searches and measures. Returns the result, and the judge that its `after` describes."""
     steps = search.steps
     if writer:
         steps.check_writer(writer)
@@ -181,20 +186,19 @@ def _search_and_measure(
         from harness.tuning.rewriting import try_rewriting
 
         try_rewriting(search, writer, rounds)
-    original, chosen = steps.plans.grader.spec, search.chosen()
-    before = steps.judge("the original, on unseen rows", original, halves.measuring)
-    after = chosen and steps.judge("the tuned judge, on unseen rows", chosen, halves.measuring)
+    original = steps.plans.grader.spec
+    chosen = search.chosen()
+    before = steps.judge("the original, on unseen rows", original, halves.test)
+    after = chosen and steps.judge("the tuned judge, on unseen rows", chosen, halves.test)
     result = replace(result, changes=list(changes(original, chosen or original)))
-    return measured(result, before, after or before), chosen or original
+    return with_test_results(result, before, after or before), chosen or original
 
 
 def _written(result: Tuning, spec: JudgeSpec, file: Path, resolver: Resolver) -> Tuning:
     name = free_name(file, resolver.registry)
     write_new(file, judge_yaml(name, spec, file_comments(result)), Path(result.run) / _COPY)
     is_registered = name in Registry(resolver.registry.paths).entries("modelgraded")
-    notes = (
-        []
-        if is_registered
-        else ["To use it by that name, move the file into registry/modelgraded/."]
-    )
+    notes = []
+    if not is_registered:
+        notes.append("To use it by that name, move the file into registry/modelgraded/.")
     return replace(result, name=name, output=str(file), notes=notes)

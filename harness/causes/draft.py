@@ -22,9 +22,12 @@ from harness.secrets import scrub_value
 from harness.store.run import StoredRun
 
 SHOWN = 60
-FEWEST, MOST = 4, 7
+FEWEST = 4
+MOST = 7
 OTHER = "other"
-_LONGEST_CONVERSATION, _LONGEST_REASON, _LONGEST_NAME = 2500, 1200, 60
+_LONGEST_CONVERSATION = 2500
+_LONGEST_REASON = 1200
+_LONGEST_NAME = 60
 
 _ASKING = """\
 Below are {count} answers that failed an eval, each with the grader's account of the failure.
@@ -73,7 +76,9 @@ class _Proposal(msgspec.Struct):
 class Drafting:
     def __init__(self, run: StoredRun, failures: np.ndarray, folder: Path, grader: str) -> None:
         """Raises, before any call, if there is nothing to draft from or a file is in the way."""
-        self._run, self._grader, self.name = run, grader, f"{slug(run.manifest.name)}-failures"
+        self._run = run
+        self._grader = grader
+        self.name = f"{slug(run.manifest.name)}-failures"
         self._failures = failures[~run.table.has_status("failed")[failures]]
         if not len(self._failures):
             raise user_error("no answer failed, so there is nothing to sort", "", run.path)
@@ -92,11 +97,9 @@ class Drafting:
                 *as_messages(row["input"]),
                 *as_messages(row["completion"], "assistant"),
             ]
-            shown = (
-                _cut(transcript(turns), _LONGEST_CONVERSATION),
-                _cut(row["failure"], _LONGEST_REASON),
-            )
-            text = "{}\nThe grader's account: {}".format(*shown)
+            conversation = _cut(transcript(turns), _LONGEST_CONVERSATION)
+            account = _cut(row["failure"], _LONGEST_REASON)
+            text = f"{conversation}\nThe grader's account: {account}"
             cases.append(f"<failure>\n{re.sub('(?i)<(?=/?failure)', '< ', text)}\n</failure>")
         prompt = _ASKING.format(
             count=len(cases), cases="\n\n".join(cases), fewest=FEWEST, most=MOST
@@ -132,14 +135,10 @@ class Drafting:
     def _rows(self, indices: np.ndarray) -> Iterator[dict[str, Any]]:
         answers = self._run.answers
         for record in self._run.table.records(indices):
-            fields, asked = (
-                record.sample,
-                record.sample.get("input") or answers.question(record.sample)[0],
-            )
+            fields = record.sample
+            asked = record.sample.get("input") or answers.question(record.sample)[0]
             row = {
-                "id": record.id
-                if self._run.spec.repeats == 1
-                else f"{record.id} #{record.repeat + 1}",
+                "id": self._run.record_name(record),
                 "input": asked if is_chat(asked) else as_text(asked or "(not recorded)"),
                 "completion": as_text(answers.answers(fields)[0] or ""),
                 "failure": self._account(record),
@@ -150,21 +149,18 @@ class Drafting:
 
     def _account(self, record: Record) -> str:
         ideal = [f"Expected: {as_text(record.sample['ideal'])}"] if "ideal" in record.sample else []
-        grades = (
-            record.grades
-            if self._grader not in record.named_grades
-            else {self._grader: record.named_grades[self._grader]}
-        )
+        grades = record.grades
+        if self._grader in record.named_grades:
+            grades = {self._grader: grades[self._grader]}
         unmet = (grade for grade in grades.values() if grade.passed is False)
         return "\n".join([*ideal, *(grade.reasoning or str(grade.choice) for grade in unmet)])
 
 
 def _proposed(reply: str) -> list[Category]:
     text = after_reasoning(reply)
+    in_braces = text[text.find("{") : text.rfind("}") + 1]
     try:
-        given = msgspec.json.decode(
-            text[text.find("{") : text.rfind("}") + 1], type=_Proposal
-        ).categories
+        given = msgspec.json.decode(in_braces, type=_Proposal).categories
     except (msgspec.DecodeError, RecursionError):
         given = []
     # Braces would be fields of the judge's prompt.
@@ -177,9 +173,8 @@ def _proposed(reply: str) -> list[Category]:
         if name.casefold() != OTHER:
             by_name[name.casefold()] = Category(name, description)
     found = list(by_name.values())
-    if not (
-        2 <= len(found) <= 2 * MOST and all(0 < len(each.name) <= _LONGEST_NAME for each in found)
-    ):
+    have_names = all(0 < len(each.name) <= _LONGEST_NAME for each in found)
+    if not (have_names and 2 <= len(found) <= 2 * MOST):
         cause = f"the model proposed no usable categories, so nothing was written: {text!r:.200}"
         raise user_error(cause, "try again, or name a stronger model with --judge")
     return found

@@ -19,7 +19,8 @@ from harness.store.baseline import BaselineRuns
 from harness.store.pairing import Pairing
 from harness.store.run import StoredRun
 
-MAX_KINDS, _EXAMPLES = 50, 3
+MAX_KINDS = 50
+_EXAMPLES = 3
 _SMALL_RUN = 1000
 
 
@@ -60,7 +61,7 @@ class Explanation(Result, frozen=True):
 
 
 class Explained(NamedTuple):
-    """With the records behind each finding, as their places in the run's table."""
+    """An explanation, with the position in the run's table of each finding's records."""
 
     result: Explanation
     of_kind: dict[str, Ints]
@@ -70,7 +71,8 @@ class Explained(NamedTuple):
 def explain(
     run: StoredRun, baseline: StoredRun | None = None, grader: str | None = None
 ) -> Explained:
-    table, name = run.table, run.graders.pick(grader) if grader else MAIN
+    table = run.table
+    name = run.graders.pick(grader) if grader else MAIN
     if not run.graders.with_main[name].scale:
         raise user_error(
             "the run has choices but no scores", "give its judge `choice_scores`", run.path
@@ -83,11 +85,14 @@ def explain(
         is_failure &= (by_sample.upright().value < 0)[table.repeats.sample]
         scores = by_sample.where(table.repeats.sample)
     else:
-        by_sample, scores = table.scores(name), table.by_record(name)
-        is_paired, crashes = np.ones(len(table), bool), 0
+        by_sample = table.scores(name)
+        scores = table.by_record(name)
+        is_paired = np.ones(len(table), bool)
+        crashes = 0
     of_kind = _records_by_kind(run, np.flatnonzero(is_failure), name)
     found = list(_weak(run, scores))
-    whole, counted = mean(by_sample), is_paired & ~table.has_status("skipped", name)
+    whole = mean(by_sample)
+    counted = is_paired & ~table.has_status("skipped", name)
     result = Explanation(
         run=str(run.path),
         eval=run.manifest.name,
@@ -106,8 +111,9 @@ def explain(
 
 
 def _differences(pairing: Pairing, grader: str) -> Scores:
-    """With a row for each of the candidate's samples, which is empty if the baseline lacks it."""
-    difference, partners = pairing.difference(grader), pairing.partners.same
+    """The difference for each of the candidate's samples. It is empty if the baseline lacks it."""
+    difference = pairing.difference(grader)
+    partners = pairing.partners.same
     rows = np.full(len(pairing.candidate.table.repeats), len(difference))
     rows[partners[partners >= 0]] = np.flatnonzero(partners >= 0)
     return difference.with_unrun(1).where(rows).skipping(rows == len(difference))
@@ -123,7 +129,7 @@ def _records_by_kind(run: StoredRun, failures: Ints, grader: str) -> dict[str, I
 
 
 def _kind(run: StoredRun, kind: str, records: Ints, counted: Bools) -> Kind:
-    """Its share is of the `counted` records."""
+    """One kind of failure, with its share of the `counted` records."""
     table = run.table
     has_it = np.where(counted, 0, np.nan)
     has_it[records] = 1
@@ -134,7 +140,8 @@ def _kind(run: StoredRun, kind: str, records: Ints, counted: Bools) -> Kind:
 
 def _weak(run: StoredRun, scores: Scores) -> Iterator[tuple[SliceFinding, Ints]]:
     """`scores` has a row for each record. A sample's repeats are one cluster."""
-    repeats, merits = run.table.repeats, scores.upright().value
+    repeats = run.table.repeats
+    merits = scores.upright().value
     records = np.flatnonzero(~np.isnan(merits))
     if np.array_equal(merits, merits[repeats.first][repeats.sample], equal_nan=True):
         records = np.intersect1d(records, repeats.first)  # Equal repeats add nothing.

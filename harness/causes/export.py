@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from harness.causes.source_rows import OF_THE_ANSWER, SourceRows
 from harness.core.identity import canonical, digest
@@ -30,23 +31,20 @@ class Exported(Result, frozen=True):
     """The added rows that hold `[key]` in place of a secret."""
 
 
-def is_wrong(record: Record) -> bool:
-    """A failed call, or a grade with no verdict, says nothing against the answer."""
-    return any(
-        grade.status == "graded" and grade.passed is False for grade in record.grades.values()
-    )
-
-
 class Exporter:
     def __init__(self, run: StoredRun) -> None:
-        self._rows, spec = SourceRows(run), run.spec.eval
+        self._rows = SourceRows(run)
+        spec = run.spec.eval
         self._id_column = self._rows.column("id")
         fields = KeyFields.of(spec, run.graders)
         is_known = fields.question and not run.graders.main.reads_everything
         self._key_fields = sorted(fields.names) if is_known else None
 
     def rows(self, records: Iterable[Record]) -> Iterator[Row]:
-        """Each sample once. Its id ends in a digest of its content, so no other sample has it."""
+        """The rows to export, one for each sample however many repeats it has.
+
+        Its id ends in a digest of its content, so no other sample has it.
+        """
         seen = set()
         for record in records:
             if record.status == "failed" and not record.sample:  # Its row could not be read.
@@ -70,7 +68,8 @@ def export(run: StoredRun, file: Path, wrong: bool) -> Exported:
     if file.suffix.lower() != ".jsonl":
         raise user_error("samples are added only to a JSONL file", "end its name in .jsonl", file)
     exporter = Exporter(run)
-    rows = list(exporter.rows(filter(is_wrong, run) if wrong else run))
+    chosen = np.flatnonzero(run.table.with_wrong_answers()) if wrong else None
+    rows = list(exporter.rows(run.table.records(chosen)))
     there = {exporter.key(row) for row in _rows_in(file)}
     new = [row for row in rows if exporter.key(row) not in there]
     if new:

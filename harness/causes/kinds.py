@@ -12,7 +12,10 @@ from harness.graders.rule import PART_SCORES
 
 
 def kinds_of(record: Record, graders: Graders, only: str = MAIN) -> list[str]:
-    """Empty for a record that passed. One that failed may have several."""
+    """The ways in which a record failed. There are none if it passed.
+
+    One that failed may have several.
+    """
     if record.grade_by(only).passed is not False:
         return []
     if record.status == "failed" and not record.named_grades:
@@ -49,7 +52,7 @@ def _of_grade(grade: Grade, grader: Grader, record: Record) -> list[str]:
 def _unmet_criteria(grade: Grade, rubric: ByCriteria, record: Record) -> Iterator[str]:
     for name, criterion in rubric.criteria(record.sample).items():
         part = grade.parts.get(name)
-        is_met = part is not None and rubric.share(part.score or 0) > 0.5
+        is_met = part is not None and rubric.normalised(part.score or 0) > 0.5
         if part and part.status == "graded" and is_met != (points(criterion) > 0):
             yield name
 

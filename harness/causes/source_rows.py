@@ -24,18 +24,18 @@ OF_THE_ANSWER = {
 
 class SourceRows:
     def __init__(self, run: StoredRun) -> None:
-        self._run, self._eval, self._preparer = run, run.spec.eval, Preparer(run.spec, run.graders)
+        self._run = run
+        self._eval = run.spec.eval
+        self._preparer = Preparer(run.spec, run.graders)
         self._made_from = {
             field: compile_template(source, "jinja").names
             for field, source in self._eval.derive.items()
         }
 
     def row(self, record: Record) -> Row:
-        """Under the data's own column names, with nothing that came with the answer."""
-        answers, returned = (
-            self._run.answers,
-            [n for o in record.outputs.values() for n in o.fields],
-        )
+        """The record's row under the data's own column names, without what the answer added."""
+        answers = self._run.answers
+        returned = [n for o in record.outputs.values() for n in o.fields]
         left_out = {*OF_THE_ANSWER, *answers.inputs, *returned, *answers.built}
         fields = {name: value for name, value in record.sample.items() if name not in left_out}
         changed = self._cut(record) if is_logged(record.sample, record.outputs) else {}

@@ -28,7 +28,9 @@ _NO_TRAITS = {
 }
 """Ids, labels and grades would only restate the score."""
 _CUTS = (0.1, 0.25, 0.5)
-_MOST_FIELDS, _MOST_LEVELS, _LONGEST_VALUE = 200, 3, 200
+_MOST_FIELDS = 200
+_MOST_LEVELS = 3
+_LONGEST_VALUE = 200
 
 
 class Trait(NamedTuple):
@@ -42,7 +44,8 @@ class Trait(NamedTuple):
 
 class Traits:
     def __init__(self, records: Iterable[Record], answers: AnswerSpec) -> None:
-        self._answers, self._left_out = answers, _NO_TRAITS | {*answers.fields, "completion"}
+        self._answers = answers
+        self._left_out = _NO_TRAITS | {*answers.fields, "completion"}
         self._values: dict[str, dict[str, list[int]]] = {}
         self._numbers: dict[str, tuple[list[int], list[float]]] = {}
         self._too_varied: set[str] = set()
@@ -64,14 +67,14 @@ class Traits:
         for name, value in fields.items():
             if name == "input" and is_chat(value):
                 asked = (content_text(t.get("content")) for t in value if t["role"] == "user")
-                self._field(name, next(asked, ""), False)
+                self._field(name, next(asked, ""), is_symptom=False)
             elif name not in self._left_out:
                 self._field(name, value, name in returned)
         for name in self._answers.fields:
             if name in fields:
-                self._number(f"length of {name}", len(as_text(fields[name])), True)
+                self._number(f"length of {name}", len(as_text(fields[name])), is_symptom=True)
         if any(call.reply.cut_off for call in record.calls):
-            self._value("cut off", "yes", True)
+            self._value("cut off", "yes", is_symptom=True)
         if is_chat(turns := fields.get("messages")):
             self._conversation(with_delegated(turns, fields.get("delegated")))
 
@@ -100,13 +103,13 @@ class Traits:
         tools = [
             call["function"]["name"] for turn in turns for call in turn.get("tool_calls") or ()
         ]
-        self._number("turns", len(turns), True)
-        self._number("tool calls", len(tools), True)
+        self._number("turns", len(turns), is_symptom=True)
+        self._number("tool calls", len(tools), is_symptom=True)
         self._lists.add("tools")
         for tool in dict.fromkeys(tools):
-            self._value("tools", tool, True)
+            self._value("tools", tool, is_symptom=True)
         if any(turn.get("is_error") for turn in turns):
-            self._value("tool error", "yes", True)
+            self._value("tool error", "yes", is_symptom=True)
 
     def _value(self, path: str, name: str, is_symptom: bool) -> None:
         if path in self._too_varied or not self._has_room(path, self._values, is_symptom):
@@ -130,7 +133,8 @@ class Traits:
 
     def _by_value(self) -> Iterator[Trait]:
         for path, by_name in self._values.items():
-            is_symptom, lacks_it = path in self._symptoms, np.ones(self.count, bool)
+            is_symptom = path in self._symptoms
+            lacks_it = np.ones(self.count, bool)
             for name, listed in by_name.items():
                 rows = np.array(listed, np.int64)
                 lacks_it[rows] = False
@@ -146,10 +150,12 @@ class Traits:
             is_a_category = path.startswith("length of ") and 0 < len(values) < len(listed) / 4
             if is_a_category and path.removeprefix("length of ") not in self._lists:
                 continue
-            rows, numbers, is_symptom = np.array(listed), np.array(given), path in self._symptoms
-            for share in _CUTS:
-                low = np.quantile(numbers, share, method="lower")
-                high = np.quantile(numbers, 1 - share, method="higher")
+            rows = np.array(listed)
+            numbers = np.array(given)
+            is_symptom = path in self._symptoms
+            for quantile in _CUTS:
+                low = np.quantile(numbers, quantile, method="lower")
+                high = np.quantile(numbers, 1 - quantile, method="higher")
                 yield Trait(path, f"<= {low:g}", is_symptom, rows[numbers <= low])
                 yield Trait(path, f">= {high:g}", is_symptom, rows[numbers >= high])
 
@@ -160,12 +166,13 @@ class Traits:
 
 
 def _as_number(value: object) -> float | None:
-    """A table holds its numbers as text."""
+    """The value as a number, or None. Text counts too, since CSV holds numbers as text."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return None
     if isinstance(value, str) and not value[-1:].isdigit():
         return None
     try:
-        return number if isfinite(number := float(value)) else None
+        number = float(value)
     except (ValueError, OverflowError):
         return None
+    return number if isfinite(number) else None

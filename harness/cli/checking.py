@@ -66,7 +66,8 @@ def _check_text(sections: Mapping[str, list["Checked"]]) -> str:
     from harness.reports.text import plural
 
     results = [(title[:-1], result) for title, found in sections.items() for result in found]
-    lines, errors = [], 0
+    lines = []
+    errors = 0
     for kind, result in sorted(results, key=lambda pair: not pair[1].ok):
         if not result.ok:
             lines.append(f"ERROR  {kind} {result.name}")

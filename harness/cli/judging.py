@@ -55,7 +55,8 @@ def try_judge(
     named = {"input": input, "completion": completion, "ideal": ideal}
     case = {name: text for name, text in named.items() if text is not None}
     for pair in field or ():
-        name, equals, case[name] = pair.partition("=")
+        name, equals, text = pair.partition("=")
+        case[name] = text
         if not equals:
             raise user_error(f"--field {pair!r} has no value", "write it as NAME=TEXT")
     if dry_run:

@@ -30,9 +30,11 @@ def show(result: T, as_json: bool, as_text: Callable[[T], str]) -> None:
 
     if as_json:  # Python's own encoder writes ASCII, which any terminal can take.
         plain = msgspec.json.decode(scrub_json(msgspec.json.encode(result)))
-        text, stream = json.dumps(plain), sys.__stdout__
+        text = json.dumps(plain)
+        stream = sys.__stdout__
     else:
-        text, stream = printable(scrub_text(as_text(result))), None
+        text = printable(scrub_text(as_text(result)))
+        stream = None
     try:
         print(text, file=stream, flush=True)
     except BrokenPipeError:  # A reader such as `head` has seen enough. A gate's status still holds.

@@ -179,7 +179,8 @@ def merge(
 def finish(done: "Run", as_json: bool) -> NoReturn:
     from harness.reports.summary import summary_text
 
-    summary, gate = done.figures, done.figures.gate
+    summary = done.figures
+    gate = done.figures.gate
     show(summary, as_json, summary_text)
     if gate and not done.was_gated:
         note("The gate is the run's last one. It sets the exit status only if you give it again.")

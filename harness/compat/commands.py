@@ -44,7 +44,8 @@ class Command:
         if flags.http_run or not flags.local_run:
             cause = "recording over HTTP or to Snowflake is not supported"
             raise user_error(cause, "drop that flag, and upload the file at --record_path")
-        self._flags, self._threads = flags, _threads()
+        self._flags = flags
+        self._threads = _threads()
         self._options = RunOptions(
             limit=flags.max_samples,
             concurrency=self._threads,
@@ -65,7 +66,9 @@ class Command:
         members, weights, notes = self._resolver.eval_set(self._flags.name)
         for text in notes:
             note(text)
-        problems, plans, runs = Problems(), [], {}
+        problems = Problems()
+        plans = []
+        runs = {}
         for member in members:
             with problems.collect():
                 plans.append(self._plan(member))
@@ -92,7 +95,9 @@ class Command:
         return model.but(api="completions") if _TEXT_MODELS.fullmatch(name) else model
 
     def _plan(self, name: str) -> Plan:
-        flags, models, judge = self._flags, self._models, None
+        flags = self._flags
+        models = self._models
+        judge = None
         spec = self._registry.eval(name, flags.extra_eval_params, flags.seed)
         if len(models) > 1 and any(map(judge_stages, spec.named_graders.values())):
             *models, judge = models
@@ -116,11 +121,12 @@ class Command:
 
     def _run(self, plan: Plan, out: Path | None) -> Run:
         flags = self._flags
-        for path in filter(None, [None if flags.dry_run else flags.record_path, flags.log_to_file]):
+        record_path = None if flags.dry_run else flags.record_path
+        for path in filter(None, [record_path, flags.log_to_file]):
             with _opened(path, "a"):  # Finds a bad path before anything is spent.
                 pass
-        if flags.record_path and not flags.dry_run:
-            _refuse_other_file(Path(flags.record_path))
+        if record_path:
+            _refuse_other_file(Path(record_path))
         try:
             run = wait_for(carry_out(plan, self._options.but(out=out)))
         except KeyboardInterrupt:
@@ -168,7 +174,7 @@ class Command:
 
 
 def _registries(given: list[str]) -> Iterator[Path]:
-    """Those given, and then those that OpenAI Evals read unasked."""
+    """The registries given, followed by those that OpenAI Evals reads by default."""
     for folder in map(Path, given):
         if folder.expanduser().is_dir():
             yield folder

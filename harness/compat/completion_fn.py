@@ -30,10 +30,12 @@ class _ChainOfThought:
     """One call reasons, and a second states the answer."""
 
     def __init__(self, reason: tuple[Model, str], extract: tuple[Model, str]) -> None:
-        self._reason, self._extract = reason, extract
+        self._reason = reason
+        self._extract = extract
 
     async def reply(self, request: Request) -> Reply:
-        (reasoner, cue), (extractor, closing) = self._reason, self._extract
+        (reasoner, cue) = self._reason
+        (extractor, closing) = self._extract
         asked = as_messages(request.prompt)
         roomy = request.without_default_limit()
         first = await reasoner.reply(replace(roomy, prompt=[*asked, _said(cue)], choices=()))
@@ -55,8 +57,10 @@ def _said(text: str) -> dict[str, str]:
 class _UserClass:
     def __init__(self, spec: ModelSpec) -> None:
         _provide_evals_package()
-        self._spec, self._slots = spec, asyncio.Semaphore(spec.concurrency or _THREADS)
-        constructor, args = import_object(spec.model), _with_secrets(spec.args)
+        self._spec = spec
+        self._slots = asyncio.Semaphore(spec.concurrency or _THREADS)
+        constructor = import_object(spec.model)
+        args = _with_secrets(spec.args)
         try:
             self._function = constructor(**args, registry=None)
         except Exception as error:

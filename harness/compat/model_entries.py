@@ -82,7 +82,8 @@ _NOT_MODELS = re.compile(r"evals\.(?:solvers\.|elsuite\.|completion_fns\.(?:lang
 
 def model_fields(name: str, entry: Fields, model: Callable[[str], ModelSpec]) -> Fields:
     """The fields of a `ModelSpec`, for an entry of `completion_fns/` or `solvers/`."""
-    path, args = str(entry.get("class", "")), entry["args"]
+    path = str(entry.get("class", ""))
+    args = entry["args"]
     match path:
         case "evals.completion_fns.openai:OpenAIChatCompletionFn":
             fields = _Endpoint.model_validate(args).over(name, {})

@@ -31,7 +31,8 @@ def write_record(run: Run, file: TextIO, config: Mapping[str, Any] = {}, user: s
 
 
 def _lines(run: Run, config: Mapping[str, Any], user: str) -> Iterator[Json]:
-    spec, id_ = run.spec, run_id(run)
+    spec = run.spec
+    id_ = run_id(run)
     name = spec.eval.name
     base, split, *_ = *name.split("."), ""
     created = datetime.fromisoformat(run.manifest.created).isoformat(" ", "microseconds")
@@ -59,9 +60,11 @@ def _lines(run: Run, config: Mapping[str, Any], user: str) -> Iterator[Json]:
 
 
 def final_report(run: Run) -> Json:
-    """Empty for a run that stopped early, or in which every sample failed."""
-    summary, grader = run.figures, run.spec.eval.grader
-    counts, report = summary.samples, dict[str, Any](summary.metrics)
+    """The run's final report. It is empty if the run stopped early or every sample failed."""
+    summary = run.figures
+    grader = run.spec.eval.grader
+    counts = summary.samples
+    report = dict[str, Any](summary.metrics)
     if counts.unrun or counts.failed == counts.total:
         return {}
     if grader and grader.type in ("match", "includes", "json_valid"):
@@ -113,11 +116,9 @@ def _events(record: Record, spec: EvalSpec) -> Iterator[tuple[str, Json]]:
 
 
 def _rule_events(record: Record, grader: str) -> Iterator[tuple[str, Json]]:
-    reply, details, ideal = (
-        record.sample["completion"],
-        record.grade.details,
-        record.sample.get("ideal"),
-    )
+    reply = record.sample["completion"]
+    details = record.grade.details
+    ideal = record.sample.get("ideal")
     options = ideal if isinstance(ideal, list) else [ideal]
     correct = record.choice == CORRECT
     metrics: Json = {}

@@ -111,9 +111,9 @@ class Reply(Struct, omit_defaults=True):
 
     def __eq__(self, other: object) -> bool:
         """The same reply is equal however long it took, so the records of two runs compare."""
-        return isinstance(other, Reply) and astuple(replace(other, latency_s=None)) == astuple(
-            replace(self, latency_s=None)
-        )
+        if not isinstance(other, Reply):
+            return False
+        return astuple(replace(other, latency_s=None)) == astuple(replace(self, latency_s=None))
 
 
 class Call(Struct):
@@ -148,7 +148,7 @@ class BudgetSpent(Exception):
 
 
 def without_secrets(reply: Reply) -> Reply:
-    """Its tokens go too, since they spell a secret out."""
+    """The reply with secrets removed. Its tokens go too, since they spell a secret out."""
     if not holds_secret(reply):
         return reply
     clean = json.decode(scrub_json(json.encode(reply)), type=Reply)
@@ -156,7 +156,10 @@ def without_secrets(reply: Reply) -> Reply:
 
 
 def seconds_since(started: float) -> float:
-    """For `Reply.latency_s`, to the millisecond. `started` is from `time.perf_counter`."""
+    """The time since `started`, rounded to the millisecond.
+
+    `started` is from `time.perf_counter`.
+    """
     return round(time.perf_counter() - started, 3)
 
 

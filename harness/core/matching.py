@@ -64,14 +64,20 @@ def match(old: SampleKeys, new: SampleKeys) -> Matching:
     have_ids = old.id.any() and new.id.any()
     pairs.add([old.question, new.question], *([old.id, new.id] if have_ids else []))
     # A question that each side has only once needs no id.
-    is_shared = [_counts(side.question, np.sort(side.question)) > 1 for side in (old, new)]
-    pairs.add([old.question, new.question], is_shared[0] * 1, is_shared[1] * 2)
+    # A repeated one gets a different mark on each side, so that it finds no partner.
+    old_repeated, new_repeated = (
+        _counts(side.question, np.sort(side.question)) > 1 for side in (old, new)
+    )
+    pairs.add(
+        [old.question, new.question], np.where(old_repeated, 1, 0), np.where(new_repeated, 2, 0)
+    )
     return Matching(same, np.where(same == UNMATCHED, pairs.partners, UNMATCHED))
 
 
 def align(runs: Sequence[SampleKeys]) -> list[Ints]:
     """Numbers the samples of several runs from 0, so that the same sample has the same number."""
-    known, numbers = runs[0], [np.arange(runs[0].size)]
+    known = runs[0]
+    numbers = [np.arange(runs[0].size)]
     for keys in runs[1:]:
         # Most members of a set share nothing, so only those with a known question are matched.
         near = np.flatnonzero(_counts(known.question, np.sort(keys.question)))
@@ -113,7 +119,8 @@ class _Pairs:
 
     def __init__(self, old_count: int, new_count: int) -> None:
         self.partners = np.full(old_count, UNMATCHED)
-        self.old_free, self.new_free = np.ones(old_count, bool), np.ones(new_count, bool)
+        self.old_free = np.ones(old_count, bool)
+        self.new_free = np.ones(new_count, bool)
 
     def add(self, keys: Sequence[Ints], *further: Ints) -> None:
         """`keys` and `further` each hold the old side's column and the new side's.

@@ -113,7 +113,8 @@ def with_delegated(messages: list[Message], delegated: object) -> list[Message]:
                     for started in waiting.pop(call.get("id"), ()):
                         yield from expanded(started, depth + 1)
 
-    whole, rest = list(expanded(messages, 0)), list[Message]()
+    whole = list(expanded(messages, 0))
+    rest = list[Message]()
     while waiting:
         for chat in waiting.pop(next(iter(waiting))):
             rest += expanded(chat, 1)
@@ -161,7 +162,8 @@ def _lines(messages: Sequence[Message]) -> Iterator[str]:
 
 
 def _message_lines(message: Message, answered: ToolCall | None) -> Iterator[str]:
-    text, functions = _shown(message.get("content")), _functions(message)
+    text = _shown(message.get("content"))
+    functions = _functions(message)
     if message["role"] == "tool":
         tool = answered["function"]["name"] if answered else message.get("name") or "the tool"
         yield f"{'Error' if message.get('is_error') else 'Result'} of {tool}: {_tidy(text)}"
@@ -179,7 +181,7 @@ def _functions(message: Mapping[str, Any]) -> list[FunctionCall]:
 
 
 def _shown(content: object) -> str:
-    """As `content_text`, with a mark such as `[image]` for each part that is not text."""
+    """The content's text, with a mark such as `[image]` for each part that is not text."""
     if not isinstance(content, list):
         return content_text(content)
     return "".join(

@@ -60,7 +60,8 @@ def _first_block(text: str) -> tuple[str, str] | None:
 
 def _without_stop_tokens(text: str) -> str:
     end = len(text.rstrip())
-    kept, strikes_through = len(text), "<s>" in text
+    kept = len(text)
+    strikes_through = "<s>" in text
     while token := _STOP_TOKEN.search(text, max(end - _NEAR, 0), end):
         start = token.start()
         mentioned = _MID_SENTENCE.search(text, max(start - _NEAR, 0), start)

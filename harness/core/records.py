@@ -29,7 +29,8 @@ class Effort(Struct, omit_defaults=True):
         """A cached reply keeps its original figures. A logged answer may bring its own."""
         if not calls:
             return cls(_amount(fields.get("latency_s")), _amount(fields.get("cost_usd")))
-        latency_s, cost_usd = calls[0].reply.latency_s, calls[0].reply.cost_usd
+        latency_s = calls[0].reply.latency_s
+        cost_usd = calls[0].reply.cost_usd
         for call in calls[1:]:
             latency_s = plus(latency_s, call.reply.latency_s)
             cost_usd = plus(cost_usd, call.reply.cost_usd)
@@ -37,11 +38,12 @@ class Effort(Struct, omit_defaults=True):
 
 
 def _amount(value: Any) -> float | None:
-    """A table holds its numbers as text."""
+    """Reads a duration or a cost, which a CSV file holds as text. None if it is neither."""
     try:
-        return amount if value is not None and 0 <= (amount := float(value)) < inf else None
+        amount = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
+    return amount if 0 <= amount < inf else None
 
 
 class Output(Struct, omit_defaults=True):
@@ -158,7 +160,10 @@ class Record(Outcome):
         return self.named_grades or {MAIN: self.grade}
 
     def grade_by(self, grader: str) -> Grade:
-        """Where the model gave no answer, each grader has the record's own, failed grade."""
+        """The named grader's grade.
+
+        Where the model gave no answer, each grader has the record's own, failed grade.
+        """
         return self.named_grades.get(grader, self.grade)
 
     def judge_calls(self) -> Iterator[Call]:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class Spend(Struct, omit_defaults=True):
-    """For one call or for many. One unknown amount makes its sum None."""
+    """What one call, or many together, used and cost. One unknown amount makes its sum None."""
 
     input_tokens: int | None = 0
     output_tokens: int | None = 0

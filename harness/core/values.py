@@ -51,7 +51,9 @@ def unique_keys(pairs: Collection[tuple[str, Any]]) -> Row:
 def _number(text: str) -> float | str | None:
     """NaN is how pandas writes a missing value. Infinity has no JSON form, so it stays text."""
     number = float(text)
-    return number if math.isfinite(number) else None if math.isnan(number) else text
+    if math.isnan(number):
+        return None
+    return number if math.isfinite(number) else text
 
 
 _decode = json.JSONDecoder(
@@ -104,7 +106,7 @@ def bad_json(error: json.JSONDecodeError, file: object = "") -> HarnessError:
 
 
 def plain_rows(rows: Iterable[Mapping[str, Any]]) -> Rows:
-    """For sources that have no lines: a row's number, from 1, stands in for its line."""
+    """Numbers rows from 1, for sources that have no line numbers."""
     for number, row in enumerate(rows, 1):
         try:
             plain = _plain(row)
@@ -127,7 +129,8 @@ def _plain(value: Any, depth: int = 0) -> Any:
         except UnicodeDecodeError:
             return b64encode(value).decode()
     if hasattr(value, "getbands"):  # An image that Pillow opened
-        value.save(file := BytesIO(), "PNG")
+        file = BytesIO()
+        value.save(file, "PNG")
         return {"bytes": _plain(file.getvalue())}
     if hasattr(value, "tolist"):  # NumPy's arrays and scalars, in rows from a data frame
         return _plain(value.tolist(), depth)

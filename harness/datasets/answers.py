@@ -51,7 +51,7 @@ def _only_answer(value: object, name: str) -> object:
 
 
 def _with_reply(fields: Row, name: str, reply: list[Message]) -> Row:
-    """Its calls and reasoning go into `messages`, where graders look for them."""
+    """Adds a reply to the row. Graders look for its calls and reasoning in `messages`."""
     if name != "completion":
         return {**fields, name: as_text(reply)}
     replies = (message for message in reversed(reply) if message["role"] == "assistant")

@@ -22,7 +22,10 @@ def is_archive(path: Path) -> bool:
 
 
 def archive_rows(path: Path) -> Rows:
-    """By epoch and then id, as Inspect lists them. A sample's number stands in for its line."""
+    """The samples of an Inspect archive, ordered as Inspect does: by epoch and then id.
+
+    A sample's number stands in for its line.
+    """
     try:
         with ZipFile(path) as archive:
             names = sorted(

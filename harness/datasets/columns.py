@@ -69,8 +69,10 @@ class Columns:
         self._sources = {"completion", "model_response"}
         """The columns from which the eval makes its conversation."""
         for field in _CONVERSATION:
-            self._sources.update([fields[field], roots[fields[field]]] if field in fields else ())
-            self._sources.update(self._derive[field].names if field in derive else ())
+            if field in fields:
+                self._sources.update([fields[field], roots[fields[field]]])
+            if field in derive:
+                self._sources.update(self._derive[field].names)
         self._sources.discard("messages")
         self.names = ColumnNames(["id", "repeat", *CONVERSATION_KEYS, *named])
         self._matched = lru_cache(256)(self._match)
@@ -84,12 +86,13 @@ class Columns:
         return not self._sources.isdisjoint(record)
 
     def fields_of(self, row: Row) -> Row | None:
-        """None for a row that `where` leaves out."""
+        """The row's fields, or None if `where` leaves it out."""
         if not isinstance(row, Cells):
             fields = self._selected(row)
             asked = fields and fields.get("input")
             if fields and isinstance(asked, str) and _CHAT.match(asked):
-                return fields | {"input": turns} if is_chat(turns := decoded(asked)) else fields
+                turns = decoded(asked)
+                return fields | {"input": turns} if is_chat(turns) else fields
             return fields
         try:
             fields = self._selected(row)
@@ -107,12 +110,14 @@ class Columns:
         return None if fields is None else self._from_cells(fields, row)
 
     def _from_cells(self, fields: Row, cells: Cells) -> Row:
-        row, typed = without_blanks(fields), cells.typed
+        row = without_blanks(fields)
+        typed = cells.typed
         asked, ideal = row.get("input"), row.get("ideal")
         if isinstance(asked, str) and _OBJECTS.match(asked) and not self._is_typed("input", typed):
             row["input"] = _turns_or_text(asked)
         if self._reads_ideal and isinstance(ideal, str) and not self._is_typed("ideal", typed):
-            column, derived = self._fields.get("ideal", "ideal"), "ideal" in self._derive
+            column = self._fields.get("ideal", "ideal")
+            derived = "ideal" in self._derive
             forms = number_forms(ideal) if derived else read_ideal(ideal, column, cells.delimiter)
             row["ideal"] = forms
         return row
@@ -129,7 +134,9 @@ class Columns:
             value = value_at(row, column)
             if value is MISSING and not is_log:
                 raise _no_column("where", column, tuple(row))
-            held = [None] if value is MISSING else value if isinstance(value, list) else [value]
+            if value is MISSING:
+                value = None
+            held = value if isinstance(value, list) else [value]
             if values.isdisjoint(fold(cell_text(each)) for each in held):
                 return None
         return self._mapped(row) if self._fields or self._derive else row
@@ -143,13 +150,14 @@ class Columns:
                 fields[part] = value
             elif part == "options" and "A" in row:
                 continue  # A table has a column for each option, which the grader reads.
-            elif part not in row and (
-                part not in _MAY_BE_ABSENT or _close_column(column, tuple(row))
-            ):
-                raise _no_column("fields", column, tuple(row))
+            elif part not in row:
+                is_misspelt = _close_column(column, tuple(row))
+                if is_misspelt or part not in _MAY_BE_ABSENT:
+                    raise _no_column("fields", column, tuple(row))
         for field, derived in self._derive.items():
             has_no_source = derived.names and derived.names.isdisjoint(row)
-            if not (has_no_source and (field in row or field in _MAY_BE_ABSENT[1:])):
+            is_optional = field in _MAY_BE_ABSENT and field != "id"
+            if not (has_no_source and (field in row or is_optional)):
                 fields[field] = derived.value(fields)
         for column in self._renamed:
             fields.pop(column, None)

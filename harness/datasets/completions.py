@@ -21,7 +21,8 @@ from harness.errors import HarnessError, Problems, user_error
 from harness.logs.tally import Tally
 from harness.specs.dataset import DatasetSpec
 
-_IDS, _ANSWERS = ("question_id", "id"), ("model_response", "completion")
+_IDS = ("question_id", "id")
+_ANSWERS = ("model_response", "completion")
 _SHAPE = 'write rows as {"id", "completion"} or {"question_id", "model_response"}, or give a log'
 _OF_THE_SAMPLE = ("id", "repeat", "input", "ideal", "completion", "checks")
 """A log adds its other fields to the sample."""
@@ -37,8 +38,10 @@ class Completions:
     """The file is read once, on first use, and serves any number of passes and evals."""
 
     def __init__(self, path: str, output: str = "completion") -> None:
-        self._path, self._output = path, output
-        self._logs, self._tally = Logs(), Tally()
+        self._path = path
+        self._output = output
+        self._logs = Logs()
+        self._tally = Tally()
 
     def join(
         self, samples: Iterable[Sample], problems: Problems, allow_bad_rows: bool = False
@@ -74,7 +77,8 @@ class Completions:
 
         `openers` has the ids of the samples that were joined by their openings.
         """
-        stored, which = _decoded(self._stored.by_id.payloads(sample.id)), ""
+        stored = _decoded(self._stored.by_id.payloads(sample.id))
+        which = ""
         # A row's number is no id that a log could have.
         if "id" not in sample.fields:
             stored = {repeat: row for repeat, row in stored.items() if "messages" not in row}
@@ -84,7 +88,8 @@ class Completions:
                 cause = f"it opens as the sample {other!r} does, so a log could be of either"
                 raise user_error(cause, "give each sample the id of its log")
         if (own := stored_repeat(sample.fields)) is not None and len(stored) > 1:
-            stored, which = {own: stored[own]} if own in stored else {}, f"repeat {own} of "
+            stored = {own: stored[own]} if own in stored else {}
+            which = f"repeat {own} of "
         if not stored:
             cause = f"{self._path} has no answer for {which}the id {sample.id!r}"
             cause += ", or for its first message" if self._has_logs else ""
@@ -112,7 +117,8 @@ class Completions:
         stored = _StoredAnswer(IdTable(), IdTable(), Problems())
         weakref.finalize(self, stored.by_id.close)
         weakref.finalize(self, stored.by_opening.close)
-        dataset, wanted = DatasetSpec(path=self._path), (*_IDS, *_ANSWERS)
+        dataset = DatasetSpec(path=self._path)
+        wanted = (*_IDS, *_ANSWERS)
         for row in read_samples(dataset, stored.errors, wanted=wanted, logs=self._logs):
             with stored.errors.collect(row.file, row.line):
                 self._store(row, stored)

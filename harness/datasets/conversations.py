@@ -58,7 +58,7 @@ def with_conversation(fields: Row, tally: Tally | None = None) -> Row:
 
 
 def _replies_within(asked: object, messages: list[Message]) -> int:
-    """Where the conversation starts with the row's own input, those replies are its history."""
+    """Counts the replies that belong to the row's own input, and so are history."""
     if not is_chat(asked):
         return 0
     history, turns = (
@@ -82,7 +82,7 @@ def _logged(fields: Row, key: str, tally: Tally) -> Logged:
 
 
 def as_openai_chat(value: object) -> list[Message]:
-    """As `read_conversation`, but OpenAI chat stays exactly as it is, with any further keys."""
+    """Reads a conversation. OpenAI chat stays exactly as it is, with any further keys."""
     return value if is_chat(value) and all(map(_is_openai, value)) else read_conversation(value)
 
 

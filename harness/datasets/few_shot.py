@@ -22,7 +22,8 @@ def read_shots(spec: EvalSpec, reads: frozenset[str], prepare: Prepare) -> list[
     """`reads` and `prepare` are the grader's, which may be what writes a row's input."""
     if spec.few_shot is None:
         return []
-    problems, wanted = Problems(), {"sample", "input", "ideal", *reads, *spec.fields.values()}
+    problems = Problems()
+    wanted = {"sample", "input", "ideal", *reads, *spec.fields.values()}
     wanted |= set(IMAGE_KEYS)  # They stay in the row, in case its `input` is made later.
     columns = Columns({}, spec.fields, spec.derive, wanted)
     shots: list[Message] = []

@@ -15,7 +15,8 @@ MAX_DOCUMENT = 1_000_000_000
 """Characters in a file that is loaded whole."""
 MAX_BLANK_LINES = 2_000_000
 """One after another. A spreadsheet's export can have a million."""
-MAX_EXPANSION, FREE_EXPANSION = 100, 200_000_000
+MAX_EXPANSION = 100
+FREE_EXPANSION = 200_000_000
 """A compressed file that expands to over `FREE_EXPANSION` bytes may grow by this factor."""
 _BLANK = re.compile(r'[\s,;|"]*+')  # A table's empty row keeps its delimiters.
 _CHUNK = 1 << 22

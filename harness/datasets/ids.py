@@ -43,7 +43,8 @@ class IdTable:
 
     def add(self, sample: Sample, problems: Problems, payload: bytes | None = None) -> bool:
         """False, with a problem, for an id and repeat that are here already."""
-        key, own_file = (sample.id, sample.repeat), sample.file.encode(errors="replace")
+        key = (sample.id, sample.repeat)
+        own_file = sample.file.encode(errors="replace")
         try:
             self._database.execute(
                 "INSERT INTO ids VALUES (?, ?, ?, ?, ?)", (*key, own_file, sample.line, payload)
@@ -70,11 +71,11 @@ class IdTable:
         )
 
     def payload(self, id_: str) -> bytes | None:
-        """That of the id's first repeat."""
+        """What was stored for the id's first repeat."""
         return next(iter(self.payloads(id_).values()), None)
 
     def payloads(self, id_: str) -> dict[int, bytes]:
-        """By repeat, in order."""
+        """What was stored for each of the id's repeats, in order."""
         query = "SELECT repeat, payload FROM ids WHERE id = ? ORDER BY repeat"
         return dict(self._database.execute(query, [id_]))
 

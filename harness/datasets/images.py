@@ -149,19 +149,26 @@ def _data_url(encoded: str, what: str) -> str:
 
 def _marked(turns: Any) -> Any:
     """Hugging Face sets mark an image's place with an empty `image` part."""
-    if isinstance(turns, list):
-        for turn in turns:
-            content = turn.get("content") if isinstance(turn, dict) else None
-            if isinstance(content, list):
-                for part in content:
-                    is_image = isinstance(part, dict) and part.get("type") == "image"
-                    if is_image and not any(part.get(key) for key in ("source", "image", "url")):
-                        part.update(type="text", text=_MARK)
+    if not isinstance(turns, list):
+        return turns
+    for turn in turns:
+        if isinstance(turn, dict) and isinstance(turn.get("content"), list):
+            for part in filter(_is_empty_image, turn["content"]):
+                part.update(type="text", text=_MARK)
     return turns
 
 
+def _is_empty_image(part: object) -> bool:
+    if not (isinstance(part, dict) and part.get("type") == "image"):
+        return False
+    return not any(part.get(key) for key in ("source", "image", "url"))
+
+
 def _with_parts(messages: list[Message], parts: list[Part]) -> list[Message]:
-    """Each image takes the place of an `<image>`. With none, they open the first user turn."""
+    """Adds the images to the messages, each in the place of an `<image>`.
+
+    With none, they open the first user turn.
+    """
     turns = [message for message in messages if message["role"] == "user"]
     marks = sum(content_text(turn.get("content")).count(_MARK) for turn in turns)
     if not turns or marks not in (0, len(parts)):
@@ -178,7 +185,9 @@ def _with_parts(messages: list[Message], parts: list[Part]) -> list[Message]:
                 content.append(part)
                 continue
             for at, text in enumerate(part["text"].split(_MARK)):
-                content += [next(waiting)] if at else []
-                content += [Part(type="text", text=text)] if text else []
+                if at:
+                    content.append(next(waiting))
+                if text:
+                    content.append(Part(type="text", text=text))
         turn["content"] = content
     return messages

@@ -53,7 +53,8 @@ def json_rows(path: Path, names: ColumnNames, array: str | None = None) -> Rows:
         spans = _row_spans(text, document, names, array, path)
         del document
         for id_, (start, end) in spans:
-            line, counted = line + text.count("\n", counted, start), start
+            line = line + text.count("\n", counted, start)
+            counted = start
             found = too_large() if end - start > MAX_SIZE else _row(text[start:end])
             listed = _rows_in(found) if isinstance(found, list) else [found]
             for row in listed:
@@ -65,7 +66,7 @@ def json_rows(path: Path, names: ColumnNames, array: str | None = None) -> Rows:
 
 
 def _document(text: str) -> object:
-    """None for rows one after another."""
+    """Parses the text as one JSON document. None if it holds several, one after another."""
     try:
         return json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
@@ -90,14 +91,14 @@ def _length_of_columns(document: Row, names: ColumnNames) -> int:
 
 
 def _column_rows(columns: Row, length: int) -> Rows:
-    """Any other value belongs to every row."""
+    """A list of this length has a value for each row. Any other value belongs to every row."""
+    varying = {
+        key for key, value in columns.items() if isinstance(value, list) and len(value) == length
+    }
     for at in range(length):
         yield (
             at + 1,
-            {
-                key: value[at] if isinstance(value, list) and len(value) == length else value
-                for key, value in columns.items()
-            },
+            {key: value[at] if key in varying else value for key, value in columns.items()},
         )
 
 
@@ -108,7 +109,8 @@ def _row_spans(
     start = len(text) - len(text.lstrip()) + 1
     while isinstance(document, dict) and (key := _key_of_rows(document, names, array, path)):
         start = dict(_members(text, start))[key][0] + 1
-        document, array = document[key], None
+        document = document[key]
+        array = None
     if _is_keyed(document, names, path):
         return _members(text, start)
     # Anything but an array is one row, or the first of several.
@@ -116,7 +118,7 @@ def _row_spans(
 
 
 def _key_of_rows(document: Row, names: ColumnNames, chosen: str | None, path: Path) -> str | None:
-    """None where the object wraps no rows, being itself a row or an object of rows."""
+    """The key under which the rows lie. None if the object is a row, or an object of rows."""
     firsts = {
         key: value[0]
         for key, value in document.items()

@@ -55,8 +55,11 @@ def read_samples(
                 errors += 1
                 continue
             kept += 1
-            if isinstance(row, Cells):
-                blank_answers += values.get("completion", values.get("model_response")) == ""
+            if (
+                isinstance(row, Cells)
+                and values.get("completion", values.get("model_response")) == ""
+            ):
+                blank_answers += 1
             sample = Sample(id_, values, index, stored_repeat(values) or 0, file, line)
             if "input" in derive:
                 sample.original_input = row.get("input")

@@ -41,7 +41,8 @@ def csv_rows(path: Path, names: ColumnNames, columns: Sequence[str] | None = Non
     readings = {mark: _sample_rows(head, mark) for mark in delimiters}
     if columns:
         widths = {mark: list(map(len, rows)) for mark, rows in readings.items()}
-        delimiter, top = max(delimiters, key=lambda mark: widths[mark].count(len(columns))), 0
+        delimiter = max(delimiters, key=lambda mark: widths[mark].count(len(columns)))
+        top = 0
     else:
         headers = {mark: find_header(rows, names) for mark, rows in readings.items()}
         delimiter = max(delimiters, key=lambda mark: _merit(headers[mark]))
@@ -55,7 +56,10 @@ def csv_rows(path: Path, names: ColumnNames, columns: Sequence[str] | None = Non
 
 
 def _merit(header: _Header) -> tuple[int, ...]:
-    """With no known name to go by, the first row that splits is the header."""
+    """Ranks a possible header.
+
+    With no known name to go by, the first row that splits is the header.
+    """
     return header.known, header.width > 1, 0 if header.known else -header.position, header.width
 
 
@@ -113,7 +117,8 @@ def find_header(head: list[list[str]], names: ColumnNames) -> _Header:
         )
         for position, cells in enumerate(head)
     ]
-    best, widest = _Header(0, 0, 0), 0
+    best = _Header(0, 0, 0)
+    widest = 0
     for row in rows:
         # A data row may hold a column's name too, but is no wider than the header above it.
         if row.known > best.known and row.width > (best.width if row.known > 1 else widest):

@@ -51,10 +51,8 @@ def _without_errors(sheet: Sheet, read: list[int]) -> Lines:
     for line, cells in enumerate(sheet, 1):
         used = (cells[at] for at in read if at < len(cells))
         if error := next((cell for cell in used if isinstance(cell, _Error)), None):
-            yield (
-                line,
-                user_error(f"a cell holds the error {error}", "correct it, or type its value"),
-            )
+            cause = f"a cell holds the error {error}"
+            yield line, user_error(cause, "correct it, or type its value")
         else:
             yield line, cells
 

@@ -19,7 +19,8 @@ class Cascade(Grader):
         if spec.higher_is_better is False:
             raise user_error("a cascade scores what it accepts", "give its stages the direction")
         self.spec = spec
-        self._rule, self._judge = rule, judge
+        self._rule = rule
+        self._judge = judge
         self._best = {"rule": _best("rule", rule), "judge": _best("judge", judge)}
         self.made_of([rule, judge])
         if answers_for([spec.rule]).inputs.keys() - answers_for([spec.judge]).inputs.keys():
@@ -40,13 +41,18 @@ class Cascade(Grader):
         if not accepted or self.spec.parallel or _draw(sample.id) < self.spec.audit:
             parts["judge"] = await self._judge.apply(sample, ask)
         name = "rule" if accepted or parts["judge"].status == "skipped" else "judge"
-        decider, details = parts[name], {"decided_by": name}
+        decider = parts[name]
+        details = {"decided_by": name}
         if decider.status != "graded":
             score = 0.0 if decider.status == "invalid" else None
-            return Grade(decider.status, score, decider.choice, decider.reason, [], parts, details)
+            return Grade(
+                decider.status, score, decider.choice, decider.reason, parts=parts, details=details
+            )
         correct = self.accepts(name, decider)
         choice = CORRECT if correct else INCORRECT
-        grade = Grade("graded", float(correct), choice, decider.reason, [], parts, details)
+        grade = Grade(
+            "graded", float(correct), choice, decider.reason, parts=parts, details=details
+        )
         if decider.at_best is not None and self.part(name).merit(decider.at_best) == 1:
             grade.at_best = 1.0
         return grade

@@ -61,7 +61,8 @@ class Checks(Rule):
     data_folders: tuple[str, ...] = ()
 
     def __init__(self, spec: ChecksSpec, build: Callable[[GraderSpec], Grader]) -> None:
-        self._spec, self._build = spec, build
+        self._spec = spec
+        self._build = build
         self._check_of = lru_cache(4096)(self._read)
 
     def for_sample(self, fields: Mapping[str, Any]) -> list[Grader]:

@@ -50,7 +50,7 @@ def consensus(votes: list[str], levels: Mapping[str, float]) -> dict[str, Any]:
     """The majority, or a scale's median. In an even vote, the first annotator's side wins."""
     if not levels:
         leaders = multimode(votes)
-        return {"choice": leaders[0]} | ({"_consensus": {"even": True}} if leaders[1:] else {})
+        return {"choice": leaders[0]} | ({"_consensus": {"even": True}} if len(leaders) > 1 else {})
     scores = [levels[vote] for vote in votes]
     middle = {median_low(scores), median_high(scores)}
     choice = next(vote for vote in votes if levels[vote] in middle)

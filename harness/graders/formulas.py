@@ -22,8 +22,10 @@ class Formula:
     def __init__(self, source: str, strict: bool = True) -> None:
         from harness.specs.expression import compile_expression
 
-        self.source, self._expression = source, compile_expression(source, strict)
-        self.names, self.optional_names = self._expression.names, self._expression.optional_names
+        self.source = source
+        self._expression = compile_expression(source, strict)
+        self.names = self._expression.names
+        self.optional_names = self._expression.optional_names
         self.fields = self.names - OF_THE_ANSWER
         """The sample's own that it reads."""
 
@@ -65,7 +67,10 @@ class Condition(Formula):
             raise
 
     def may_hold(self, sample: Sample) -> bool:
-        """Before the answer. Where a field is missing, the condition is taken to guard it."""
+        """Whether the condition could be true, as far as can be told before the answer.
+
+        Where a field is missing, the condition is taken to guard it.
+        """
         if not self.names.isdisjoint(OF_THE_ANSWER):
             return self.fields <= sample.fields.keys()
         try:

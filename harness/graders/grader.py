@@ -11,7 +11,8 @@ from harness.specs.grader_keys import GraderKeys
 from harness.specs.judge import INVALID
 from harness.specs.model import ModelSpec
 
-CORRECT, INCORRECT = "correct", "incorrect"
+CORRECT = "correct"
+INCORRECT = "incorrect"
 ROUNDING = 1e-9
 
 Ask = Callable[[ModelSpec, Request], Awaitable[Call]]
@@ -75,7 +76,7 @@ class Grader(Protocol):
         if not self.scale and (self.pass_threshold is not None or not self.higher_is_better):
             cause = "`pass_threshold` and `higher_is_better` need scores"
             raise user_error(cause, "give the judge `choice_scores`")
-        if self.pass_threshold is not None and not 0 <= self.share(self.pass_threshold) <= 1:
+        if self.pass_threshold is not None and not 0 <= self.normalised(self.pass_threshold) <= 1:
             low, high = self.scale or (0, 1)
             cause = f"`pass_threshold: {self.pass_threshold:g}` is off the grader's scale"
             raise user_error(cause, f"give a score from {low:g} to {high:g}")
@@ -114,7 +115,9 @@ class Grader(Protocol):
 
     @property
     def worst(self) -> float | None:
-        return self.scale and self.scale[0 if self.higher_is_better else 1]
+        if self.scale is None:
+            return None
+        return self.scale[0] if self.higher_is_better else self.scale[1]
 
     def has_passed(self, grade: Grade) -> bool | None:
         if grade.status in ("invalid", "failed"):
@@ -122,7 +125,7 @@ class Grader(Protocol):
         return self.passes(grade.score)
 
     def passes(self, score: float | None) -> bool | None:
-        """None where there is no score."""
+        """Whether the score is good enough to pass, or None if there is no score."""
         if score is None or not self.scale:
             return None
         if self.pass_threshold is None:
@@ -132,14 +135,14 @@ class Grader(Protocol):
     def passes_by_default(self, merit: float) -> bool:
         return merit > 0.5
 
-    def share(self, score: float) -> float:
+    def normalised(self, score: float) -> float:
         """A score, mapped from the scale to 0-1."""
         low, high = self.scale or (0, 1)
         return (score - low) / (high - low or 1)
 
     def merit(self, score: float) -> float:
         """A score, mapped so that 0 is the worst and 1 the best."""
-        return self.share(score) if self.higher_is_better else 1 - self.share(score)
+        return self.normalised(score) if self.higher_is_better else 1 - self.normalised(score)
 
     def bounds(self, grade: Grade) -> tuple[float, float]:
         """The lowest and the highest score that the answer may deserve."""

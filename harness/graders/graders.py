@@ -68,7 +68,7 @@ class Graders(dict[str, Grader]):
         return self._overall.of(grades), grades
 
     def mark_passes(self, record: Record) -> None:
-        """For a record from before grades said whether they passed."""
+        """Sets `passed` on a record that was stored without it."""
         for name, grader in self.items():
             grade = record.grade_by(name)
             grade.passed = grader.has_passed(grade)

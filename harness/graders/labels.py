@@ -20,7 +20,7 @@ def as_choice(label: object, choices: Sequence[str]) -> str:
 
 
 def refuse_export(row: Sample, choices: Sequence[str], fix: str) -> None:
-    """In a run's own export, `choice` is the judge's verdict.
+    """Raises for a row of a run's own export, whose `choice` is the judge's and no label.
 
     `fix` has a place for the name of the column that seems to hold people's labels.
     """

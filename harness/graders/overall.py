@@ -12,7 +12,9 @@ class Overall(Grader):
     scores = None
 
     def __init__(self, graders: Mapping[str, Grader], scale: tuple[float, float]) -> None:
-        self.scale, self._low, self._span = scale, scale[0], scale[1] - scale[0]
+        self.scale = scale
+        self._low = scale[0]
+        self._span = scale[1] - scale[0]
         self._scored = {name: grader for name, grader in graders.items() if grader.scale}
         self.made_of(graders.values())
 
@@ -27,12 +29,16 @@ class Overall(Grader):
 
         The sample passes if it passes every grader that applies.
         """
-        overall, lowest, highest, count = Grade("skipped"), 0.0, 0.0, 0
+        overall = Grade("skipped")
+        lowest = 0.0
+        highest = 0.0
+        count = 0
         for name, grade in grades.items():
             if grade.status == "failed":
                 return Grade("failed", reason=grade.reason, passed=False)
             if grade.status == "invalid":
-                overall.status, overall.reason = "invalid", f"{name}: {grade.reason}"
+                overall.status = "invalid"
+                overall.reason = f"{name}: {grade.reason}"
             elif grade.status == "graded" and overall.status == "skipped":
                 overall.status = "graded"
             if grade.passed is not None:

@@ -53,7 +53,8 @@ class ToolCalls(Rule):
     def prepare(self, sample: Sample) -> Sample:
         _expected_calls(sample.fields)
         _expected_texts(sample.fields)
-        turns = logged if is_chat(logged := sample.fields.get("messages")) else []
+        logged = sample.fields.get("messages")
+        turns = logged if is_chat(logged) else []
         if any(t["role"] == "tool" for t in turns) and not any(t.get("tool_calls") for t in turns):
             cause = "the conversation has a tool's result, but no call in a form that is read"
             raise user_error(cause, "put each call under its assistant turn's `tool_calls`")
@@ -178,19 +179,20 @@ def _expected_call(call: object) -> ParsedCall:
         raise user_error("an expected call has no `name`", _SHAPE)
     given = [call[key] for key in _ARGUMENT_KEYS if call.get(key) is not None]
     # A call with no arguments accepts any, so a misspelt key must not be taken for that.
-    if not given and (
-        other := min(call.keys() - {"name", "id", "type", *_ARGUMENT_KEYS}, default="")
-    ):
+    other = min(call.keys() - {"name", "id", "type", *_ARGUMENT_KEYS}, default="")
+    if other and not given:
         cause = f"an expected call has {other!r} but no `arguments`"
         raise user_error(cause, nearest(other, ["arguments"], _SHAPE))
-    if not isinstance(arguments := _parsed(given[0]) if given else {}, dict):
+    arguments = _parsed(given[0]) if given else {}
+    if not isinstance(arguments, dict):
         raise user_error("the arguments of an expected call are not an object", _SHAPE)
     return {"name": call["name"], "arguments": arguments}
 
 
 def _expected_texts(fields: Mapping[str, Any]) -> list[str]:
     value = fields.get("expected_text")
-    texts = parsed if isinstance(parsed := _parsed(value), list) else [value]
+    parsed = _parsed(value)
+    texts = parsed if isinstance(parsed, list) else [value]
     if any(isinstance(text, list | dict) for text in texts):
         raise user_error("`expected_text` is not text", "give a text, a number or a list of them")
     return [text for text in map(cell_text, texts) if text.strip()]

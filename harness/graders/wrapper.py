@@ -12,7 +12,9 @@ _LONGEST_REASON = 500
 class Wrapper(Grader):
     def __init__(self, inner: Grader) -> None:
         self.inner = inner
-        self.scale, self.choices, self.scores = inner.scale, inner.choices, inner.scores
+        self.scale = inner.scale
+        self.choices = inner.choices
+        self.scores = inner.scores
         self.made_of([inner])
 
     def prepare(self, sample: Sample) -> Sample:
@@ -30,7 +32,7 @@ def why(grade: Grade) -> str:
 
 
 def failure_among(parts: dict[str, Grade]) -> Grade | None:
-    """One failed part fails the whole, so that resuming asks for it again."""
+    """A failed grade if any part failed, so that resuming asks for the whole again."""
     reasons = (part.reason for part in parts.values() if part.status == "failed")
     return next((Grade("failed", reason=reason, parts=parts) for reason in reasons), None)
 
@@ -38,9 +40,8 @@ def failure_among(parts: dict[str, Grade]) -> Grade | None:
 async def together(parts: Mapping[str, Awaitable[Grade]]) -> dict[str, Grade]:
     """Waits for all the parts even if one raises, so that no paid reply is dropped."""
     grades = {}
-    for name, result in zip(
-        parts, await asyncio.gather(*parts.values(), return_exceptions=True), strict=True
-    ):
+    results = await asyncio.gather(*parts.values(), return_exceptions=True)
+    for name, result in zip(parts, results, strict=True):
         if isinstance(result, BaseException):
             raise result
         grades[name] = result

@@ -72,7 +72,7 @@ class Draw(NamedTuple):
 
 
 def draw(queue: Queue, source: Source | None = None) -> Draw:
-    """By default, from the stored labels."""
+    """The labels that count as a random sample, from `source` or else the stored labels."""
     source = source or Source(queue.index())
     if not source.labels:
         return Draw(queue, [], [], list(source.notes))
@@ -147,7 +147,8 @@ def _vouched_pairs(queue: Queue, source: Source, given: Sequence[Given]) -> list
     Where a file lists samples that nobody labelled, they count as skipped.
     """
     own = [each.label for question in queue.questions for each in _users_own(question, given)]
-    ids, slots = {label.id for label in own} | source.blank, {label.slot for label in own}
+    ids = {label.id for label in own} | source.blank
+    slots = {label.slot for label in own}
 
     def is_drawn(step: DrawStep) -> bool:
         sides = ({label.slot for label in labels} for labels in step.labels.values())

@@ -22,14 +22,16 @@ def adopt_labels(run: StoredRun, registry: Registries) -> None:
         for part in run.parts:
             store = LabelStore.of(part, registry=registry)
             for name in part.graders:
-                if (queue := Queue(part, grader=name, store=store)).question.wordings.has_question:
+                queue = Queue(part, grader=name, store=store)
+                if queue.question.wordings.has_question:
                     queue.stored()
 
 
 def detached_notes(queue: Queue) -> Iterator[str]:
-    """On labels that this run's answers have under a wording that none of its graders uses."""
+    """Notes on labels that these answers got under a wording that no grader uses now."""
     question = queue.questions[-1]
-    run, graders = question.run, (Question(question.run, name) for name in question.run.graders)
+    run = question.run
+    graders = (Question(question.run, name) for name in question.run.graders)
     in_use = [each for grader in graders for each in queue.store.wordings(grader.wordings)]
     others = [
         label

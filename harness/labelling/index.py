@@ -47,22 +47,22 @@ class LabelIndex:
         return bool(self.standing)
 
     def keys(self, item: Item) -> set[str]:
-        """All under which the item may have been labelled."""
+        """Every key under which the item may have been labelled."""
         return {item.key_under(wording, context) for wording, context in self._variants}
 
     def all_of(self, item: Item) -> list[Label]:
-        """Their choices are about the item's record."""
+        """Every label on the item, with its choice given in terms of the item's record."""
         keys = sorted(self.keys(item)) if self else ()
         found = (label for key in keys for label in self._by_key.get(key, ()))
         return [about_record(label, item) for label in found if fits(label, item)]
 
     def blind(self, item: Item) -> list[Label]:
-        """Each annotator's latest: on the sample itself, or else on the same answer elsewhere."""
+        """Each annotator's latest blind label, on this sample or else on the same answer."""
         found = [label for label in self.all_of(item) if label.is_blind]
         return latest_of_each([each for each in found if each.id == item.record.id] or found)
 
     def on(self, question: Question) -> list[Given]:
-        """Those that name a sample of the question's run and apply to it, the latest last."""
+        """The labels that name a sample of the question's run and apply to it, oldest first."""
         return sorted(self._on(question), key=lambda given: given.label.time)
 
     def _on(self, question: Question) -> Iterator[Given]:

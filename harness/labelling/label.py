@@ -71,7 +71,7 @@ class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def standing(labels: Iterable[Label]) -> list[Label]:
-    """Those that were neither replaced nor taken back, the latest last.
+    """The labels that were neither replaced nor taken back, oldest first.
 
     Their times decide and not their order, so files may be merged in any way.
     """

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from enum import IntEnum
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +48,13 @@ class LabelRow(msgspec.Struct, frozen=True):
     """A digest of what the person was asked, and of the fields beside the answer."""
 
 
+class _Fit(IntEnum):
+    NONE = 0
+    REFORMATTED = 1
+    """The cells are what a spreadsheet makes of the answers."""
+    EXACT = 2
+
+
 class Bound(NamedTuple):
     """A row with the item that it is about."""
 
@@ -72,7 +80,8 @@ def bind(
     samples: Sequence[Sample], questions: Sequence[Question], is_log: bool = False
 ) -> tuple[list[Bound], list[LabelRow]]:
     """The rows that have a label, each with its item in one of the runs, and the blank ones."""
-    problems, bound = Problems(), []
+    problems = Problems()
+    bound = []
     rows = _standing_rows(samples, questions[0], is_log, problems)
     ids = {row.id for row, _ in rows if row.choice is not None}
     records: dict[str, list[tuple[Question, Record]]] = {}
@@ -89,7 +98,7 @@ def bind(
 
 
 def old_labels(question: Question) -> list[Label]:
-    """Those in the folder of the run, and of the runs that it grades again."""
+    """The labels in the run's own folder, and in those of the runs that it regrades."""
     labels = [each.label() for each in rows_in_folder(question)]
     for source in sources(question.run):
         with suppress(HarnessError):  # If that run is damaged, people are asked again.
@@ -134,7 +143,8 @@ def without_their_run(samples: Sequence[Sample]) -> list[Label]:
 
 def log_rows(path: Path) -> list[Sample]:
     """Unlike in a data file, a torn last line is no error here."""
-    rows, problems = [], Problems()
+    rows = []
+    problems = Problems()
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if line.strip() and not is_torn(line):
@@ -142,7 +152,9 @@ def log_rows(path: Path) -> list[Sample]:
                     row = parse_json(line.decode("utf-8-sig", "replace"))
                     if not isinstance(row, dict):
                         raise user_error("the row is not a JSON object", "correct or remove it")
-                    rows.append(Sample(id_text(row.get("id", "?")), row, 0, 0, str(path), number))
+                    rows.append(
+                        Sample(id_text(row.get("id", "?")), row, file=str(path), line=number)
+                    )
     problems.raise_any()
     return rows
 
@@ -226,7 +238,7 @@ def _bound(
     records: Sequence[tuple[Question, Record]],
     questions: Sequence[Question],
 ) -> list[Bound]:
-    """With each run whose answer fits the row best."""
+    """Ties a row to each run whose answer fits it best."""
     names = questions[0].answer_fields
     shown = {name: sample.fields[name] for name in names if sample.fields.get(name) is not None}
     is_paired = len(questions) == 2
@@ -240,11 +252,12 @@ def _bound(
         which = f"repeat {row.repeat} of " if row.repeat else ""
         cause = f"the run has no record of {which}the sample {row.id!r:.60}"
         raise user_error(cause, "correct the id, or remove the row")
-    fitting: dict[Question, tuple[int, Bound]] = {}
+    fitting: dict[Question, tuple[_Fit, Bound]] = {}
     for question, record in records:
         item = question.item(record, row.criterion)
         for fit, as_meant in _readings(row, shown, item):
-            if fit > fitting.get(question, (0,))[0]:
+            best_so_far = fitting[question][0] if question in fitting else _Fit.NONE
+            if fit > best_so_far:
                 fitting[question] = fit, Bound(as_meant, item, bool(shown or row.answer_hash))
     if not fitting and is_paired:
         cause = f"neither run gave this answer to the sample {row.id!r:.60}"
@@ -258,9 +271,10 @@ def _bound(
 
 def _readings(
     row: LabelRow, shown: dict[str, object], item: Item
-) -> Iterator[tuple[int, LabelRow]]:
+) -> Iterator[tuple[_Fit, LabelRow]]:
     """How well the row fits the item, and for a pair how well it does in the other order."""
-    run, own = item.question.run, item.record.sample
+    run = item.question.run
+    own = item.record.sample
     if None not in (answers := run.answers.answers(own)):
         stored = [own[name] for name in run.answers.fields]
         hashes = "", item.answer_hash, old_answer_hash(answers), old_answer_hash(stored)
@@ -274,13 +288,16 @@ def _readings(
         yield _fit(cells, item), replace(row, choice=choice)
 
 
-def _fit(cells: Sequence[tuple[object, str]], item: Item) -> int:
-    """2 for the very answer, 1 for what a spreadsheet makes of it, and else 0."""
-    own, seen = item.record.sample, item.answers
+def _fit(cells: Sequence[tuple[object, str]], item: Item) -> _Fit:
+    """How well these cells show the item's answers."""
+    own = item.record.sample
+    seen = item.answers
     pairs = [(cell, (own[name], seen[name])) for cell, name in cells if own.get(name) is not None]
     if all(cell in forms for cell, forms in pairs):
-        return 2
-    return int(all(any(same_cell(cell, form) for form in forms) for cell, forms in pairs))
+        return _Fit.EXACT
+    if all(any(same_cell(cell, form) for form in forms) for cell, forms in pairs):
+        return _Fit.REFORMATTED
+    return _Fit.NONE
 
 
 def _other_answer(file: Path | str = "") -> HarnessError:

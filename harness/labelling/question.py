@@ -25,15 +25,19 @@ _CRITERIA = {"rubric", "rubrics"}
 
 class Question:
     def __init__(self, run: StoredRun, grader: str | None = None) -> None:
-        self.run, self.name = run, run.graders.pick(grader)
+        self.run = run
+        self.name = run.graders.pick(grader)
         self.grader = run.graders[self.name]
         self.choices = tuple(self.grader.choices)
         self.rubric = self.grader if isinstance(self.grader, ByCriteria) else None
         spec = run.spec.eval.named_graders[self.name]
-        judges, answers = judge_stages(spec), answers_for([spec])
-        self.wordings, self.args = Wordings.of(spec, self.choices), args_of(spec)
+        judges = judge_stages(spec)
+        answers = answers_for([spec])
+        self.wordings = Wordings.of(spec, self.choices)
+        self.args = args_of(spec)
         self.has_judge = bool(judges)
-        self.title = (judges and judges[-1].spec.name) or run.manifest.name
+        judge_name = judges[-1].spec.name if judges else ""
+        self.title = judge_name or run.manifest.name
         self.worked_examples = [each for judge in judges for each in judge.spec.worked_examples]
         self.swap = spec.spec.swap if spec.type == "judge" else None
         self.answer_fields = list(self.swap.fields) if self.swap else answers.fields
@@ -43,7 +47,7 @@ class Question:
         self.shows_conversation = bool(reads & _CONVERSATION)
 
     def context_among(self, shown: Iterable[str]) -> frozenset[str]:
-        """Of the fields that a label says were shown, those beside the answer."""
+        """Those fields that were shown beside the answer, out of all that a label lists."""
         return frozenset(shown) - {*self.answer_fields, TRANSCRIPT, "criterion"}
 
     def items(self, record: Record) -> list["Item"]:
@@ -101,7 +105,8 @@ class Item:
 
     def context_hash(self, wording: str, context: Iterable[str] | None = None) -> str:
         """Covers the fields beside the answer, since another reference makes another question."""
-        sample, names = self.record.sample, self.context if context is None else context
+        sample = self.record.sample
+        names = self.context if context is None else context
         fields = {name: sample[name] for name in names if name in sample}
         return digest(wording, self.criterion_text, fields)
 
@@ -117,7 +122,8 @@ class Item:
     @property
     def context(self) -> list[str]:
         """The fields beside the answer. The user's own code may read any, so people see all."""
-        question, sample = self.question, self.record.sample
+        question = self.question
+        sample = self.record.sample
         names = [name for name in question.context_fields if name in sample]
         if question.grader.reads_everything:
             known = {"id", "repeat", *_CONVERSATION, *question.run.answers.fields, *names}
@@ -132,7 +138,7 @@ class Item:
 
     @property
     def answers(self) -> dict[str, Any]:
-        """As the grader sees them, in the record's order."""
+        """The answers as the grader sees them, in the record's order."""
         spec = self.question.run.answers
         texts = dict(zip(spec.fields, spec.answers(self.record.sample), strict=True))
         return {name: texts.get(name) for name in self.question.answer_fields}
@@ -140,7 +146,8 @@ class Item:
     @property
     def shown(self) -> dict[str, Any]:
         """The fields that a person needs. Half of all pairs of answers change places."""
-        question, sample = self.question, self.record.sample
+        question = self.question
+        sample = self.record.sample
         shown = {name: sample[name] for name in self.context}
         shown |= in_order_of(self.key, question.swap, self.answers)
         turns = sample.get(TRANSCRIPT, sample.get("messages"))
@@ -173,7 +180,8 @@ class Item:
 
     def label(self, choice: str, annotator: str, drawn: Drawn = "random", note: str = "") -> Label:
         """A complete label, with a choice that is about the record. The store adds its time."""
-        question, record = self.question, self.record
+        question = self.question
+        record = self.record
         return Label(
             label_key=self.key,
             id=record.id,
@@ -199,7 +207,7 @@ class Item:
 
 
 def label_key(context_hash: str, answer_hash: str) -> str:
-    """Its first letter keeps a spreadsheet from reading a number."""
+    """The key of a label. Its first letter keeps a spreadsheet from reading it as a number."""
     return f"k{digest(context_hash, answer_hash)[:16]}"
 
 

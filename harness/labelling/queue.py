@@ -44,7 +44,9 @@ class _Shuffled(Sequence[QueueEntry]):
 
     def __init__(self, question: Question, seed: int) -> None:
         self._question = question
-        ranks, self._positions, self._numbers = array("Q"), array("I"), array("I")
+        ranks = array("Q")
+        self._positions = array("I")
+        self._numbers = array("I")
         self.penalty = 0.0
         """The weight of all criteria with negative points."""
         # Formats 1 and 2 offered a sample's first repeat, and its label must go on counting.
@@ -64,7 +66,8 @@ class _Shuffled(Sequence[QueueEntry]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
-        position = self._positions[place := self._order[index]]
+        place = self._order[index]
+        position = self._positions[place]
         [record] = self._question.run.records_at([position])
         item = self._question.items(record)[self._numbers[place]]
         return QueueEntry(record.id, (position,), item.criterion)
@@ -82,7 +85,7 @@ class _Answers(NamedTuple):
 
 
 class Queue:
-    """Of a run's answers, of its rubric's criteria, or of the samples in which two runs differ."""
+    """The order in which people label a run's answers, or two runs' differing answers."""
 
     def __init__(
         self,
@@ -94,7 +97,8 @@ class Queue:
         runs = [run, candidate] if candidate else [run]
         self.store = store or LabelStore.of(*runs)
         self.questions = [Question(each, grader) for each in runs]
-        self.question, self.is_paired = self.questions[0], len(runs) == 2
+        self.question = self.questions[0]
+        self.is_paired = len(runs) == 2
         self.seed = max(map(self.store.seed, runs))
 
     def __len__(self) -> int:
@@ -136,7 +140,7 @@ class Queue:
         return LabelIndex(asking, wordings, labels)
 
     def items(self, entry: QueueEntry) -> list[Item]:
-        """Those that need a label, in an order that does not tell which run an answer is from."""
+        """The entry's items that need a label, in an order that hides which run each is from."""
         places = zip(self.questions, entry.positions, strict=True)
         sides = [(question, next(question.run.records_at([at]))) for question, at in places]
         if not self.is_paired:
@@ -159,7 +163,8 @@ class Queue:
             if not any(each.is_worked_example for each in items):
                 for item in items:
                     people = {label.annotator for label in labels.blind(item)}
-                    if item.key not in seen and not (annotator in people if annotator else people):
+                    is_labelled = annotator in people if annotator else bool(people)
+                    if item.key not in seen and not is_labelled:
                         seen.add(item.key)
                         yield entry, item
 
@@ -186,7 +191,7 @@ class Queue:
 
     @property
     def judged(self) -> dict[QueueEntry, float]:
-        """Of two runs: the judge's difference, on 0-1, for each sample that has changed."""
+        """For each sample that changed between two runs, the judge's difference on 0-1."""
         return self._changes[1]
 
     @cached_property
@@ -201,7 +206,8 @@ class Queue:
         rows = old_rows[paired >= 0].tolist(), new_rows[paired[paired >= 0]].tolist()
         partners = dict(zip(*rows, strict=True))
         theirs = {each[0].row: self._answers(new, each) for each in _graded_repeats(new)}
-        pairs, changed = 0, {}
+        pairs = 0
+        changed = {}
         for repeats in _graded_repeats(old):
             if after := theirs.get(partners.get(repeats[0].row, -1)):
                 pairs += 1
@@ -212,12 +218,13 @@ class Queue:
         return pairs, changed
 
     def _answers(self, question: Question, repeats: Sequence[Record]) -> _Answers:
-        drawn, contents = _drawn_repeat(repeats), [self._content(question, r) for r in repeats]
+        drawn = _drawn_repeat(repeats)
+        contents = [self._content(question, r) for r in repeats]
         # Repeats that all give one answer are the same however many they are.
         contents = contents[:1] if len(set(contents)) == 1 else contents
         return _Answers(
             question.run.spec.position(drawn.row, drawn.repeat),
-            question.grader.share(drawn.grade_by(question.name).score or 0),
+            question.grader.normalised(drawn.grade_by(question.name).score or 0),
             key_of(contents),
         )
 
@@ -239,7 +246,10 @@ def _graded_repeats(question: Question) -> Iterator[list[Record]]:
 
 
 def _drawn_repeat(repeats: Sequence[Record], offered: Collection[tuple[str, int]] = ()) -> Record:
-    """One stands for the sample. The first may be unlike the rest, so it is drawn at random."""
+    """The one repeat that people label for this sample.
+
+    The first may be unlike the rest, so it is drawn at random.
+    """
     if len(repeats) == 1:
         return repeats[0]
     known = [each for each in repeats if (each.id, each.repeat) in offered]

@@ -88,7 +88,8 @@ def _on_runs(
                 replace(label, label_key=item.key, sample=item.record.sample | item.question.args)
                 for item, label in given
             ]
-            found += [(queue, labels)] if labels else []
+            if labels:
+                found.append((queue, labels))
     for queue, _ in found[1:]:
         first, other = found[0][0].question, queue.question
         if not Queue(first.run, other.run, grader, queue.store).asks_one_question:
@@ -107,7 +108,8 @@ def _on_question(
     stored: Sequence[Label], judges: Sequence[GraderSpec], store: LabelStore, path: Path
 ) -> list[Label]:
     """Judges that are compared share their rows, so one without a `question` takes the others'."""
-    labels, found = standing(stored), []
+    labels = standing(stored)
+    found = []
     for judge in judges:
         choices = tuple(Graders({MAIN: judge})[MAIN].choices)
         own = Wordings.of(judge, choices)

@@ -51,7 +51,8 @@ class Sheet(Result, frozen=True):
 
 def write_sheet(queue: Queue, count: int, path: Path) -> Sheet:
     """A row for each answer without a label, among the first `count` entries of the queue."""
-    question, is_table = queue.question, path.suffix.lower() == ".csv"
+    question = queue.question
+    is_table = path.suffix.lower() == ".csv"
     labels = queue.index()
     waiting = [(entry.id, item) for entry, item in queue.waiting(labels, first=count)]
     if is_table and any(images(value) for _, item in waiting for value in item.shown.values()):
@@ -65,6 +66,9 @@ def write_sheet(queue: Queue, count: int, path: Path) -> Sheet:
     except OSError as error:
         raise write_error(error, path) from None
     remember_offer(queue)
+    notes = [] if labels else list(detached_notes(queue))
+    if refusal := studied(queue).refusal:
+        notes.append(refusal)
     entries = queue.entries[:count]
     return Sheet(
         file=str(path),
@@ -72,12 +76,18 @@ def write_sheet(queue: Queue, count: int, path: Path) -> Sheet:
         grader=question.name if question.run.graders.named else None,
         drawn=len(entries),
         of=len(queue),
-        unit="changed samples" if queue.is_paired else "criteria" if question.rubric else "samples",
+        unit=_unit(queue),
         rows=len(rows),
         reused=sum(len(queue.items(entry)) for entry in entries) - len(rows),
         choices=list(question.choices),
-        notes=[*([] if labels else detached_notes(queue)), *filter(None, [studied(queue).refusal])],
+        notes=notes,
     )
+
+
+def _unit(queue: Queue) -> str:
+    if queue.is_paired:
+        return "changed samples"
+    return "criteria" if queue.question.rubric else "samples"
 
 
 def check_new(path: Path) -> None:
@@ -107,7 +117,10 @@ def key_column(row: Sample) -> str | None:
 
 
 def read_row(row: Sample, key: str, size: int) -> Label:
-    """All that the row itself tells. `key` names a column, and `size` is the sheet's length."""
+    """The label in a sheet's row, as far as the row alone tells it.
+
+    `key` names a column, and `size` is the sheet's length.
+    """
     cells = {name: _text_of(row.fields.get(name)) for name in (*COLUMNS, key)}
     if not _A_KEY.fullmatch(cells[key]):
         raise user_error(f"the row's `{KEY}` is missing or was altered", "undo the edit")
@@ -135,8 +148,17 @@ def read_row(row: Sample, key: str, size: int) -> Label:
 def _row(id_: str, item: Item, order: int) -> dict[str, Any]:
     shown = {f"{n} (sample)" if n.casefold() in COLUMNS else n: v for n, v in item.shown.items()}
     question = item.question
-    ours = "", "", "", order, BETWEEN_CHOICES.join(question.choices), question.wordings.asked.text
-    return {"id": id_, **shown, **dict(zip(COLUMNS[1:], (*ours, item.key), strict=True))}
+    return {
+        "id": id_,
+        **shown,
+        "choice": "",
+        "annotator": "",
+        "note": "",
+        "order": order,
+        "choices": BETWEEN_CHOICES.join(question.choices),
+        "instructions": question.wordings.asked.text,
+        KEY: item.key,
+    }
 
 
 def _as_jsonl(rows: Sequence[dict[str, Any]]) -> str:
@@ -154,7 +176,8 @@ def _as_csv(rows: Sequence[dict[str, Any]], answers: Sequence[str]) -> str:
 
 def _columns(name: str, values: Sequence[object]) -> Iterator[list[str]]:
     """A field's column under its header, and others for what a spreadsheet would cut or alter."""
-    header, texts = name, [_cell(value) for value in values]
+    header = name
+    texts = [_cell(value) for value in values]
     if name == "ideal" and max(map(len, texts), default=0) < _PIECE // 2:
         header, write = ideal_column(values)
         texts = [_cell(write(value)) for value in values]

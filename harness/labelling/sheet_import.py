@@ -25,7 +25,8 @@ def sheet_labels(
     if not any("choice" in row.fields for row in rows) and _lacks_choice(rows):
         fix = "name the column of people's labels `choice` again"
         raise user_error("the sheet has no column `choice`", fix, rows[0].file)
-    problems, read = Problems(), []
+    problems = Problems()
+    read = []
     for row in rows:
         with problems.collect(row.file, row.line):
             read.append((read_row(row, key, len(rows)), row))
@@ -54,7 +55,7 @@ def sheet_labels(
 
 
 def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[Label], list[str]]:
-    """Those that the store lacks, each with an annotator, and notes on any that differ from it."""
+    """The labels that the store lacks, and notes on any that differ from a stored one."""
     held = {(each.label_key, each.annotator): each for each in standing(stored) if each.is_blind}
     ever = {_content(each) for each in stored if each.is_blind}
 
@@ -72,7 +73,9 @@ def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[La
         unnamed = [replace(label, annotator=name) for label in labels if not label.annotator]
         if not differing(unnamed):
             break
-    named, new, outdated = [label for label in labels if label.annotator], [], 0
+    named = [label for label in labels if label.annotator]
+    new = []
+    outdated = 0
     for label in [*named, *unnamed]:
         if _content(label) not in ever:
             new.append(label)
@@ -131,8 +134,9 @@ def _as_offered(label: Label, offer: Offer, entry: Offered) -> Label:
     shown = {name: label.sample[name] for name in entry.cells if name in label.sample}
     if any(cell_hash(cell) != entry.cells[name] for name, cell in shown.items()):
         raise _other_answer()
-    about = {"run": offer.run, "run_id": offer.run_id, "judge": offer.judge}
-    return replace(label, id=entry.id, seed=offer.seed, **about)
+    return replace(
+        label, id=entry.id, seed=offer.seed, run=offer.run, run_id=offer.run_id, judge=offer.judge
+    )
 
 
 def _completed(label: Label, item: Item, queue: Queue) -> Label:
@@ -146,8 +150,10 @@ def _completed(label: Label, item: Item, queue: Queue) -> Label:
 
 def _items(labels: Sequence[Label], queue: Queue) -> dict[str, Item]:
     """A row's id is the quick way to its item. If it was reformatted, the runs are searched."""
-    ids, wanted = {label.id for label in labels}, {label.label_key for label in labels}
-    index, questions = queue.index(labels), queue.questions
+    ids = {label.id for label in labels}
+    wanted = {label.label_key for label in labels}
+    index = queue.index(labels)
+    questions = queue.questions
     by_id = ((question, record) for question in questions for record in question.run.find(ids))
     every = ((question, record) for question in questions for record in question.run.records())
     found: dict[str, Item] = {}

@@ -84,7 +84,8 @@ def add_file(given: DatasetSpec, store: LabelStore, queue: Queue | None, annotat
         labels = _named([row.label() for row in rows], annotator)
         found = Imported(labels, _missing(labels, store))
     else:
-        queues, found = [queue] if queue else [], import_labels(given, store, queue, annotator)
+        queues = [queue] if queue else []
+        found = import_labels(given, store, queue, annotator)
     store.add(found.new)
     for each in queues:
         _remember_if_offered(each, found.labels)
@@ -95,7 +96,10 @@ def add_file(given: DatasetSpec, store: LabelStore, queue: Queue | None, annotat
 def import_labels(
     given: DatasetSpec, store: LabelStore, queue: Queue | None = None, annotator: str = ""
 ) -> Imported:
-    """Each label gets its key and its origin here. Nothing is stored yet."""
+    """Stores labels from a sheet or a file, giving each its key and its origin.
+
+    Nothing is stored yet.
+    """
     file = _file_of(given)
     if file and is_empty(file):
         return Imported([], [])
@@ -182,14 +186,16 @@ def _rows(given: DatasetSpec, answers: Sequence[str]) -> list[Sample]:
     file = _file_of(given)
     if file and file.name == LABELS and file.is_file():
         return own_file.log_rows(file)
-    problems, wanted = Problems(), {*LabelRow.__struct_fields__, *COLUMNS, *answers}
+    problems = Problems()
+    wanted = {*LabelRow.__struct_fields__, *COLUMNS, *answers}
     rows = list(read_samples(given, problems, wanted=wanted))
     problems.raise_any()
     return rows
 
 
 def _stored_elsewhere(rows: Sequence[Sample]) -> list[Label]:
-    problems, labels = Problems(), []
+    problems = Problems()
+    labels = []
     for row in rows:
         try:
             labels.append(msgspec.convert(row.fields, Label))

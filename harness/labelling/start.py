@@ -29,7 +29,8 @@ def labelled_start(places: Iterable[Place]) -> int:
     has_gap = False
     for count, place in enumerate(places, 1):
         if place is Place.EMPTY:
-            points, has_gap = points - GAP_COST, True
+            points = points - GAP_COST
+            has_gap = True
         elif place is Place.OFFERED or not has_gap:
             points += 1
         if points > best or (points == best and length == count - 1):

@@ -26,7 +26,9 @@ from harness.store.run import StoredRun
 E = TypeVar("E", bound=msgspec.Struct)
 Registries = str | PathLike[str] | Sequence[str | PathLike[str]] | None
 
-FOLDER, EVENTS, _LOCK = "labels", "events", ".lock"
+FOLDER = "labels"
+EVENTS = "events"
+_LOCK = ".lock"
 _DEFAULT = Path("registry")
 _FOR_GIT = {
     # Each file only grows, so a merge that keeps the lines of both sides loses nothing.
@@ -46,7 +48,7 @@ class LabelStore:
 
     @classmethod
     def of(cls, *runs: StoredRun, registry: Registries = None) -> Self:
-        """In the first `registry`, or else in the one that the runs were made with."""
+        """The store in the first `registry`, or else in the one that the runs were made with."""
         given = [registry] if isinstance(registry, str | PathLike) else registry or []
         homes = [Path(each).expanduser() for each in given]
         for home in homes:
@@ -125,7 +127,8 @@ class LabelStore:
 
         Runs of one eval share it, and so labels.
         """
-        name, created = run.manifest.name, run.manifest.created
+        name = run.manifest.name
+        created = run.manifest.created
         orders = (each for each in self.events(Order) if each.eval == name)
         return max((each.seed for each in orders if each.since <= created), default=0)
 
@@ -172,7 +175,7 @@ def answers_to(label: Label, wordings: Sequence[Wording]) -> bool:
 
 
 def read_label_file(path: Path) -> Sequence[Label]:
-    """Empty for a file of another kind, such as a user's own data in the same folder."""
+    """The labels in a file. A file of another kind, such as a user's own data, has none."""
     try:
         return _read_labels(path.resolve(), _stamp(path))
     except OSError as error:
@@ -190,7 +193,8 @@ def _read_labels(path: Path, _stamp: object) -> Sequence[Label]:
         if not (b'"label_key"' in opening and b'"drawn"' in opening):
             return ()
         content = (opening + file.read()).removeprefix(BOM_UTF8)
-    labels, problems = [], Problems()
+    labels = []
+    problems = Problems()
     for number, line in enumerate(content.splitlines(keepends=True), 1):
         if not line.strip() or line.startswith(_CONFLICT_MARKS) or is_torn(line):
             continue
@@ -216,7 +220,7 @@ def _stamp(path: Path) -> tuple[int, int, int]:
 
 
 def _registry_of(run: StoredRun) -> Path:
-    """As the run's command named it, so that a copy of a project has its own labels.
+    """The registry as the run's command named it, so that a copied project has its own labels.
 
     From outside the project, it is the folder that the run found.
     """

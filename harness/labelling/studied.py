@@ -4,7 +4,7 @@ Those samples then do better than the rest, and no longer stand for them. The or
 without such mending, answers change as often at its start as further down.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -44,14 +44,23 @@ class _Rates(NamedTuple):
 
 
 def remember_offer(queue: Queue) -> None:
-    """Only one run's queue is a draw from all samples."""
-    run, store = queue.question.run, queue.store
+    """Notes which samples were offered, if the queue is a draw from all of one run's."""
+    run = queue.question.run
+    store = queue.store
     if queue.is_paired or any(_is_of(offer, queue) for offer in store.events(Offer)):
         return
     items = (queue.items(entry)[0] for entry in islice(queue.entries, REMEMBERED))
-    about = run.manifest.name, run.path.name, run_id(run), run.manifest.created
     with suppress(HarnessError):  # A sheet can be written where the store cannot.
-        store.remember(Offer(*about, queue.question.title, queue.seed, list(map(_offered, items))))
+        offer = Offer(
+            eval=run.manifest.name,
+            run=run.path.name,
+            run_id=run_id(run),
+            created=run.manifest.created,
+            judge=queue.question.title,
+            seed=queue.seed,
+            entries=list(map(_offered, items)),
+        )
+        store.remember(offer)
 
 
 def studied(queue: Queue) -> StudiedFinding:
@@ -68,15 +77,18 @@ def _check_run(question: Question, offers: Sequence[Offer], queue: Queue) -> Stu
     answers: dict[str, set[str]] = {}
     for record in run.find({entry.id for offer in earlier for entry in offer.entries}):
         answers.setdefault(record.id, set()).add(answer_hash(run, record)[:_DIGITS])
-    labels, tests = queue.store.labels(), []
+    labels = queue.store.labels()
+    tests = []
+    of_all = []
     for offer in earlier:
         later = {run_id(run), *(each.run_id for each in offers if each.created > offer.created)}
         count = _labelled(offer, (label for label in labels if label.run_id not in later))
-        whole = _rates(offer, count, answers, (True, False))
+        whole = _rates(offer, count, answers)
         is_this_eval = offer.eval == run.manifest.name or not all(whole.labelled + whole.others)
         if is_this_eval and whole.labelled and whole.others:
             # People mend failures, and among those the mending stands out more.
-            tests += [(offer, whole), (offer, _rates(offer, count, answers, (True,)))]
+            of_all.append((offer, whole))
+            tests += [(offer, whole), (offer, _rates(offer, count, answers, only_failures=True))]
     if not tests:
         return StudiedFinding()
     offer, rates = min(tests, key=lambda test: test[1].p_value)
@@ -88,7 +100,7 @@ def _check_run(question: Question, offers: Sequence[Offer], queue: Queue) -> Stu
             f"among others ({sum(rates.others):,} of {len(rates.others):,}). They no longer stand "
             f"for the rest, so they correct nothing. Start a new random order: {fresh}"
         )
-    offer, rates = max(tests[::2], key=lambda test: test[0].created)
+    offer, rates = max(of_all, key=lambda test: test[0].created)
     if sum(rates.others) < NEARLY_ALL * len(rates.others):
         return StudiedFinding()
     return StudiedFinding(
@@ -105,10 +117,14 @@ def _labelled(offer: Offer, labels: Iterable[Label]) -> int:
 
 
 def _rates(
-    offer: Offer, labelled: int, answers: Mapping[str, set[str]], failures: Collection[bool]
+    offer: Offer, labelled: int, answers: Mapping[str, set[str]], only_failures: bool = False
 ) -> _Rates:
     def changed(entries: Sequence[Offered]) -> list[bool]:
-        known = (each for each in entries if each.id in answers and each.is_failure in failures)
+        known = (
+            each
+            for each in entries
+            if each.id in answers and (each.is_failure or not only_failures)
+        )
         return [each.answer not in answers[each.id] for each in known]
 
     return _Rates(changed(offer.entries[:labelled]), changed(offer.entries[labelled:]))

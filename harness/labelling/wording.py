@@ -31,7 +31,8 @@ class Wordings(NamedTuple):
 
     @classmethod
     def of(cls, spec: GraderSpec, choices: Sequence[str]) -> Self:
-        judges, args = judge_stages(spec), args_of(spec)
+        judges = judge_stages(spec)
+        args = args_of(spec)
         if spec.type == "checks":
             wording = Wording(digest(_CHECKS, choices), _CHECKS)
             return cls(wording, wording)

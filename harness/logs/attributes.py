@@ -34,7 +34,7 @@ def untyped(value: object) -> Any:
 
 
 def under(attributes: Block, prefix: str) -> Block:
-    """Those whose keys start with `prefix` and a dot, without it."""
+    """The attributes whose keys start with `prefix` and a dot, with that start removed."""
     start = f"{prefix}."
     return {key[len(start) :]: value for key, value in attributes.items() if key.startswith(start)}
 
@@ -53,7 +53,8 @@ def _tree(value: object, depth: int) -> Any:
         return [_tree(item, depth + 1) for item in value]
     if not isinstance(value, dict) or not value:
         return value
-    leaves, branches = {}, dict[str, Block]()
+    leaves = {}
+    branches = dict[str, Block]()
     for key, item in value.items():
         head, dot, rest = key.partition(".")
         if dot:

@@ -52,7 +52,9 @@ def first(block: Block, *keys: str) -> Any:
 
 
 def listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def mapping(value: object) -> Block:

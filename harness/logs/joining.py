@@ -39,7 +39,8 @@ class Conversation:
 
     def fit(self, history: list[Step]) -> int:
         """How surely a call with this history continues the conversation. 0 if it does not."""
-        asked, said = self.last.asked, self.last.said
+        asked = self.last.asked
+        said = self.last.said
         if not said:  # The call failed, or its output was not logged.
             return int(starts_with(history, asked))
         has_grown = len(history) > len(asked) and starts_with(history, asked)
@@ -53,11 +54,13 @@ class Conversation:
             # An example in a prompt may have the same answer, but not the same question.
             has_question = history[0].role != "user" or not asked or _places(asked[-1:], history)
             repeats = bool(has_question) and any(map(said[-1].is_same, history))
+        # A repeated output is surer evidence than a history that has only grown.
         return 2 * repeats + has_grown
 
     def extend(self, call: ModelCall) -> None:
         self._add([*(self._new(call.asked) if call.asked else ()), *call.said])
-        self.last, self.calls = call, self.calls + 1
+        self.last = call
+        self.calls = self.calls + 1
 
     def join(self, later: "Conversation") -> None:
         """Adds the same agent's steps from the next trace of the thread."""
@@ -67,7 +70,8 @@ class Conversation:
             if step.span and (known := self._known.find(step)):
                 known.span = step.span
         self._add([*self._new(opening), *later.steps[len(opening) :]])
-        self.last, self.calls = later.last, self.calls + later.calls
+        self.last = later.last
+        self.calls = self.calls + later.calls
         self.rewritten += later.rewritten
         self.aliases += later.aliases
 
@@ -89,7 +93,8 @@ class Conversation:
 
     def _new(self, history: list[Step]) -> list[Step]:
         """The steps of a call's input that the conversation lacks."""
-        asked, said = self.last.asked, self.last.said
+        asked = self.last.asked
+        said = self.last.said
         if starts_with(history, self.steps):
             self._alias(history[: len(self.steps)])
             return history[len(self.steps) :]
@@ -99,7 +104,8 @@ class Conversation:
             self._alias([*history[: len(asked)], *(rest[at] for at in found)])
             # An app may store the last answer in other words than the model's.
             if self.answer and not found and rest[0].role == "assistant":
-                found, self.rewritten = {0}, self.rewritten + 1
+                found = {0}
+                self.rewritten = self.rewritten + 1
             return [step for at, step in enumerate(rest) if at not in found]
         calls = [step for step in said if step.role == "call"]
         if found := _places(calls or said[-1:], history):
@@ -118,7 +124,8 @@ class Conversation:
 
 def _places(wanted: list[Step], history: list[Step]) -> set[int]:
     """Where each step last occurs in the history."""
-    left, places = wanted[::-1], set()
+    left = wanted[::-1]
+    places = set()
     for at in reversed(range(len(history))):
         if same := next(filter(history[at].is_same, left), None):
             left.remove(same)
@@ -152,7 +159,8 @@ def conversations_of(calls: Iterable[ModelCall]) -> list[Conversation]:
         if best:
             best.extend(call)
         else:
-            conversations.append(best := Conversation(call))
+            best = Conversation(call)
+            conversations.append(best)
         latest[call.owner] = best
         unanswered.pop(best, None)
         if any(step.role == "call" for step in call.said):
@@ -177,6 +185,7 @@ def _is_next_turn(last: ModelCall, call: ModelCall) -> bool:
 
 def _is_second_record(last: ModelCall, call: ModelCall) -> bool:
     """Two instruments may each record a call, in spans side by side."""
-    before, now = [*last.asked, *last.said], [*call.asked, *call.said]
+    before = [*last.asked, *last.said]
+    now = [*call.asked, *call.said]
     is_one = any(step.id for step in call.said) or call.span.start < last.span.end
     return is_one and len(before) == len(now) and all(map(Step.is_same, now, before))

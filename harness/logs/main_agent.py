@@ -18,20 +18,21 @@ def main_of(conversations: list[Conversation], outputs: list[object]) -> Convers
     if len(candidates) == 1:
         return candidates[0]
     texts = [text for output in outputs for text in _long_texts(output)]
-    signs = (
-        lambda each: any(_is_much_of(each.answer, text) for text in texts),
-        _is_agent,
-        lambda each: each.answer and not each.answer.startswith(("{", "[")),
-    )
-    is_returned = any(map(signs[0], candidates))
-    for sign in signs:
+
+    def was_returned(conversation: Conversation) -> bool:
+        return any(_is_much_of(conversation.answer, text) for text in texts)
+
+    def ends_in_prose(conversation: Conversation) -> bool:
+        return bool(conversation.answer) and not conversation.answer.startswith(("{", "["))
+
+    is_returned = any(map(was_returned, candidates))
+    for sign in (was_returned, _is_agent, ends_in_prose):
         candidates = list(filter(sign, candidates)) or candidates
     # A router comes before the answer, and a guardrail or a title after it.
     last = max(reversed(candidates), key=lambda each: max(each.last.span.end, each.last.span.start))
     longest = max(candidates, key=lambda each: len(each.answer))
-    if len(longest.answer) > MUCH_LONGER * len(last.answer) and not (
-        is_returned or _is_agent(last)
-    ):
+    has_rival = len(longest.answer) > MUCH_LONGER * len(last.answer)
+    if has_rival and not (is_returned or _is_agent(last)):
         cause = f"the answer could be {longest.answer[:40]!r} or the later {last.answer[:40]!r}"
         raise user_error(cause, "record the answer as the output of the trace's root span")
     return last

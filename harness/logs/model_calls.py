@@ -41,15 +41,13 @@ def lend_input(nodes: list[Node], given: list[Any]) -> None:
 
 def _has_prompt(span: Span) -> bool:
     return any(
-        not isinstance(value := decoded(form), dict)
-        or first(value, *_TEXT_KEYS["user"])
-        or turns_in(value, "user")
-        for form in span.inputs
+        not isinstance(value, dict) or first(value, *_TEXT_KEYS["user"]) or turns_in(value, "user")
+        for value in map(decoded, span.inputs)
     )
 
 
 def distinct_calls(nodes: list[Node]) -> list[Node]:
-    """Of nested spans that record one call, the innermost that has both its sides."""
+    """The spans of model calls. Of nested ones, it takes the innermost with input and output."""
     models = (node for node in nodes if node.span.kind == "model")
     recorded = [node for node in models if node.span.inputs or node.span.outputs]
     chosen: set[Span] = set()
@@ -70,8 +68,12 @@ def _merit(node: Node) -> tuple[bool, bool, int]:
 
 
 def read_call(node: Node, tally: Tally) -> ModelCall:
-    """Any span with an input can be read as a call. `tally` gains what it sets aside."""
-    span, own = node.span, Tally()
+    """Reads a span as a model call, which works for any span that has an input.
+
+    `tally` gains what it sets aside.
+    """
+    span = node.span
+    own = Tally()
     try:
         asked = _fullest(span, span.inputs, "user", own)
         said = _fullest(span, span.outputs, "assistant", own)
@@ -99,10 +101,12 @@ def read_call(node: Node, tally: Tally) -> ModelCall:
 
 
 def _fullest(span: Span, forms: list[Any], role: str, tally: Tally) -> list[Message]:
-    """Of the forms in which it was recorded, the first with the most calls, results and errors."""
+    """The messages, in whichever recorded form has the most calls, results and errors."""
     readings, errors = [], []
     for form in forms:
-        own, is_plain = Tally(), turns_in(form := _once(form), role) is None
+        form = _once(form)
+        own = Tally()
+        is_plain = turns_in(form, role) is None
         try:
             is_answer = span.kind == "model" and role == "assistant"
             value = _text_of(form, role) if is_plain and not is_answer else form

@@ -23,7 +23,7 @@ class Trace(NamedTuple):
 
 
 def read_trace(spans: list[Span], tally: Tally) -> Trace | None:
-    """None for a trace that records no model and no tool, such as a health check's."""
+    """Reads one trace. None if it records no model and no tool, as with a health check."""
     nodes = nodes_of(spans)
     roots = trunk(nodes)
     given = next((span.inputs for span in roots if span.inputs), [])
@@ -57,14 +57,14 @@ def read_trace(spans: list[Span], tally: Tally) -> Trace | None:
 
 
 def _app(nodes: list[Node]) -> Node | None:
-    """Its input and output stand in for those that no model call recorded."""
+    """The app's own span, whose input and output fill in where no model call has them."""
     apps = [node for node in nodes if node.span.kind in ("", "other") and not node.owner]
     apps = [node for node in apps if node.span.outputs]
     return min(apps, key=lambda node: (not node.span.inputs, node.depth), default=None)
 
 
 def _finish(main: Conversation, app: Node | None, tally: Tally) -> None:
-    """Without its last output, an earlier turn would be graded as the answer."""
+    """Adds the app's last output, or else an earlier turn would be graded as the answer."""
     last = main.last.span
     if last.kind != "model" or last.error is not None:
         return
@@ -92,7 +92,8 @@ def _unrecorded_answer(main: Conversation, app: Node) -> list[Step]:
 
 def _other_records(nodes: list[Node], chosen: list[Node]) -> Iterator[ModelCall]:
     """The root and the spans around model calls may show a call that those lack."""
-    read, roots = {node.span for node in chosen}, set(trunk(nodes))
+    read = {node.span for node in chosen}
+    roots = set(trunk(nodes))
     for node in nodes:
         span = node.span
         if (span.kind == "model" or span in roots) and span.outputs and span not in read:

@@ -70,7 +70,7 @@ def result_content(value: object, aside: Counter[str]) -> str | list[Part]:
 
 
 def _legible(value: object, aside: Counter[str]) -> object:
-    """Without encrypted text and files in Base64, which no judge can read."""
+    """Removes encrypted text and Base64 files, which no judge can read."""
     if isinstance(value, list):
         return [_legible(item, aside) for item in value]
     if not isinstance(value, dict):

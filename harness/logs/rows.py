@@ -21,8 +21,12 @@ def log_row(
     metadata: Row | None = None,
     **further: object,
 ) -> Row:
-    """Of several `scores`, none is the `recorded_score` unless `further` names it."""
-    metadata, scores = metadata or {}, scores or {}
+    """The row for one conversation.
+
+    Of several `scores`, none is the `recorded_score` unless `further` names it.
+    """
+    metadata = metadata or {}
+    scores = scores or {}
     row = {key: each for key, each in metadata.items() if key.strip().casefold() not in _OWN_FIELDS}
     own = {
         "id": id_,

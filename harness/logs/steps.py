@@ -37,7 +37,8 @@ class Step:
 def steps_of(messages: Iterable[Message], time: int, inherited: bool) -> list[Step]:
     steps = []
     for message in messages:
-        role, calls = message["role"], message.get("tool_calls", [])
+        role = message["role"]
+        calls = message.get("tool_calls", [])
         text = comparable(content_text(message.get("content")))
         before: list[Any] = []
         if message.get("content") or role != "assistant" or not (calls or inherited):
@@ -49,9 +50,11 @@ def steps_of(messages: Iterable[Message], time: int, inherited: bool) -> list[St
             before = [thought(message["reasoning"])]
         for each in calls:
             steps.append(call_step(each["id"], **each["function"]))
-            steps[-1].items[:0], before = before, []
+            steps[-1].items = [*before, *steps[-1].items]
+            before = []
     for step in steps:
-        step.time, step.inherited = time, inherited
+        step.time = time
+        step.inherited = inherited
     return steps
 
 
@@ -66,7 +69,10 @@ def comparable(value: object) -> str:
 
 
 def starts_with(steps: Sequence[Step], start: Sequence[Step]) -> bool:
-    """At the same place, an equal call is the same, since a history may give it another id."""
+    """Whether the steps begin with `start`.
+
+    At the same place, an equal call is the same, since a history may give it another id.
+    """
     return len(start) <= len(steps) and all(
         a.is_same(b) or (a.role, a.name, a.text) == (b.role, b.name, b.text)
         for a, b in zip(start, steps, strict=False)

@@ -31,7 +31,7 @@ def read_logged(value: object, tally: Tally) -> Logged:
 
 
 def read_conversation(value: object) -> list[Message]:
-    """As `read_logged`, with any sub-agents' turns among the others."""
+    """Reads a logged conversation, and puts any sub-agents' turns among the others."""
     return with_delegated(*read_logged(value, Tally()))
 
 

@@ -27,7 +27,7 @@ def tagged_calls(content: str) -> list[object]:
 
 
 def tagged_results(content: str) -> list[Block]:
-    """Empty unless the text is nothing but results."""
+    """The tool results in tagged text. There are none unless the text holds nothing else."""
     speech, inner = _split(content, "tool_response")
     return [] if speech.strip() else [result(None, each.strip()) for each in inner]
 
@@ -35,7 +35,8 @@ def tagged_results(content: str) -> list[Block]:
 def _split(content: str, tag: str) -> tuple[str, list[str]]:
     """The text outside the tags, and that inside each. A stop token may have cut a closing tag."""
     opening, *pieces = content.split(f"<{tag}>")
-    outside, inside = [opening], []
+    outside = [opening]
+    inside = []
     for piece in pieces:
         inner, closed, after = piece.partition(f"</{tag}>")
         if closed or (piece is pieces[-1] and isinstance(decoded(inner), dict)):

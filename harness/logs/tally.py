@@ -12,7 +12,7 @@ class Tally:
     aside: Counter[str] = field(default_factory=Counter)
 
     def note(self) -> str:
-        """Empty for data that is in no other tool's format, and of which all was read."""
+        """What was read and what was set aside. Empty for plain data that was read in full."""
         if not (self.aside or (self.formats and self.read)):
             return ""
         name = ", ".join(sorted(self.formats)) or "Logs"

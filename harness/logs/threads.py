@@ -40,7 +40,8 @@ def read_thread(traces: Iterable[list[Span]], tally: Tally) -> Logged:
         if main and not _is_router_of(main, trace.main):
             main.join(trace.main)
         else:
-            others += [main] if main else []
+            if main:
+                others.append(main)
             main = trace.main
     if main is None:
         return Logged([], [])
@@ -60,7 +61,10 @@ def read_thread(traces: Iterable[list[Span]], tally: Tally) -> Logged:
 
 
 def _with_lone_tools(traces: Iterable[list[Span]]) -> Iterator[list[Span]]:
-    """With no span around them, a tool's span is a trace of its own. It joins the one before."""
+    """Joins lone tool spans to their trace.
+
+    With no span around them, a tool's span is a trace of its own. It joins the one before.
+    """
     held: list[Span] = []
     for spans in traces:
         mark_tools(spans)
@@ -73,7 +77,10 @@ def _with_lone_tools(traces: Iterable[list[Span]]) -> Iterator[list[Span]]:
 
 
 def _is_router_of(earlier: Conversation, later: Conversation) -> bool:
-    """With no span around them, a router's call is a trace of its own, on the same question."""
+    """Whether the earlier trace only routed the later one.
+
+    With no span around them, a router's call is a trace of its own, on the same question.
+    """
     call, again = earlier.first, later.first
     is_lone = earlier.calls == 1 and not call.span.parent and call.span.kind == "model"
     is_same = len(call.asked) == len(again.asked) and starts_with(call.asked, again.asked)
@@ -121,7 +128,9 @@ def _messages(conversation: Conversation) -> list[Message]:
     for message in messages:
         whole.append(message)
         for call, step in zip(message.get("tool_calls", ()), steps, strict=False):
-            step.id, span, result = call["id"], step.span, results.get(id(call))
+            step.id = call["id"]
+            span = step.span
+            result = results.get(id(call))
             if span and not result and (span.outputs or span.error is not None):
                 value = decoded(span.outputs[0]) if span.outputs else span.error
                 content = result_content(value, Counter())

@@ -48,7 +48,8 @@ def mark_tools(spans: list[Span]) -> None:
         if span.kind in ("tool", ""):
             result = logged_result(span)
             if result and (span.kind or span.name == result.get("name")):
-                span.kind, span.call_id = "tool", span.call_id or result.get("tool_call_id", "")
+                span.kind = "tool"
+                span.call_id = span.call_id or result.get("tool_call_id", "")
                 span.outputs = [result.get("content")]
                 if result.get("is_error"):
                     span.error = span.error or ""
@@ -96,9 +97,15 @@ def add_calls(
             by_owner[owner] = conversations[-1:]
         own = by_owner[owner]
         started = bisect(own, span.start, key=lambda each: each.first.span.start)
-        conversation = own[started - 1] if started else own[0] if owner else main
+        if started:
+            conversation = own[started - 1]
+        elif owner:
+            conversation = own[0]
+        else:
+            conversation = main
         if not _claimed_nearby(made, span, open_calls.get(conversation, [])):
-            made.span, made.time = span, span.start
+            made.span = span
+            made.time = span.start
             added.setdefault(conversation, []).append(made)
     for conversation, steps in added.items():
         conversation.insert(steps)
@@ -145,7 +152,8 @@ def _distinct(nodes: list[Node]) -> list[Node]:
     """The tools' spans, without those that record the same call as the span around them."""
     tools = []
     for node in nodes:
-        span, outer = node.span, node.owner
+        span = node.span
+        outer = node.owner
         if span.kind != "tool":
             continue
         if not outer or not _is_same_call(span, outer):
@@ -162,7 +170,7 @@ def _is_same_call(span: Span, outer: Span) -> bool:
 
 
 def _recent_calls(conversation: Conversation) -> list[Step]:
-    """Those before the user's turn that started the trace were run in an earlier one."""
+    """The calls since the user's turn that started the trace. An earlier trace ran the rest."""
     opening = [] if conversation.is_stated else conversation.first.asked
     start = max((at for at, step in enumerate(opening) if step.role == "user"), default=0)
     return [step for step in conversation.steps[start:] if step.role == "call"]

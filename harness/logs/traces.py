@@ -43,7 +43,7 @@ class Traces:
         self._database.execute("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
     def rows(self, tally: Tally) -> Rows:
-        """In order of time, each after the line of its first trace."""
+        """The rows in order of time, each with the line number of its first trace."""
         self._database.execute("CREATE INDEX by_trace ON spans (trace)")
         for thread, group in groupby(self._database.execute(_THREADS), lambda found: found[0]):
             traces = list(group)

@@ -26,7 +26,8 @@ def nodes_of(spans: Iterable[Span]) -> list[Node]:
     by_id: dict[str, Span] = {}
     for number, span in enumerate(sorted(spans, key=lambda span: not span.end)):
         if (whole := by_id.setdefault(span.id or f"#{number}", span)) is not span:
-            whole.kind, whole.system = whole.kind or span.kind, whole.system or span.system
+            whole.kind = whole.kind or span.kind
+            whole.system = whole.system or span.system
             for asked, said in zip_longest(span.inputs, span.outputs):
                 whole.record(asked, said)
     children: dict[str | None, list[str]] = {}
@@ -35,7 +36,8 @@ def nodes_of(spans: Iterable[Span]) -> list[Node]:
     nodes = {id_: Node(by_id[id_], None, None, 0) for id_ in children.get(None, ())}
     waiting = list(nodes)
     while waiting:
-        above = nodes[parent := waiting.pop()]
+        parent = waiting.pop()
+        above = nodes[parent]
         for id_ in children.get(parent, ()):
             nodes[id_] = _below(above, by_id[id_])
             waiting.append(id_)

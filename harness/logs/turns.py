@@ -36,7 +36,10 @@ _OF_CALLS = re.compile(r"(?:tool|function).?(?:call|use|invocation|request)s?$",
 
 
 def read_turns(items: list[Any], tally: Tally, make_ids: bool = True) -> list[Message]:
-    """Without `make_ids`, a call that was logged with no id has an empty one."""
+    """Reads logged turns as chat messages.
+
+    Without `make_ids`, a call that was logged with no id has an empty one.
+    """
     turns = Turns(tally, make_ids)
     for number, item in enumerate(items, 1):
         try:
@@ -83,7 +86,8 @@ class Turns:
 
     def __init__(self, tally: Tally, make_ids: bool) -> None:
         self.messages: list[Message] = []
-        self._tally, self._make_ids = tally, make_ids
+        self._tally = tally
+        self._make_ids = make_ids
         self._open: Message | None = None
         """The message that the next block of the same role belongs to."""
         self._calls = 0
@@ -259,7 +263,7 @@ class Turns:
     def _result(self, block: Block) -> None:
         value = first(block, "content", "output", "response", "result", "server_tool_call_response")
         error = block.get("error")
-        content = result_content(value or error if error else value, self._tally.aside)
+        content = result_content((value or error) if error else value, self._tally.aside)
         message: Message = {"role": "tool", "content": content}
         if id_ := self._answered(block):
             message["tool_call_id"] = id_

@@ -22,7 +22,8 @@ def read_result(name: str, result: object, prompt: Prompt) -> Reply:
     elif isinstance(result, list | tuple | Mapping):
         try:
             encoded = msgspec.json.encode(result, enc_hook=_plain)
-            reply, size = _structured(name, msgspec.json.decode(encoded), prompt), len(encoded)
+            reply = _structured(name, msgspec.json.decode(encoded), prompt)
+            size = len(encoded)
         except (TypeError, ValueError, RecursionError, HarnessError) as error:
             cause = error.problems[0].cause if isinstance(error, HarnessError) else error
             raise CallFailed(f"{name} returned what cannot be stored: {cause}") from None
@@ -75,7 +76,8 @@ def _cost(name: str, given: object) -> float | None:
 
 def _after(prompt: Prompt, conversation: list[Message]) -> list[Message]:
     """The app's own part, whether or not it returned the prompt's turns before it."""
-    asked, start = as_messages(prompt), 0
+    asked = as_messages(prompt)
+    start = 0
     last_words = content_text(asked[-1].get("content"))
     earlier_replies = sum(message["role"] == "assistant" for message in asked)
     replies = [at for at, message in enumerate(conversation) if message["role"] == "assistant"]

@@ -29,7 +29,7 @@ class Ledger(Protocol):
 
 
 class Budget:
-    """One for a whole run, with or without a cap."""
+    """Counts what a whole run spends, and holds it to its cap if it has one."""
 
     def __init__(
         self,
@@ -38,14 +38,20 @@ class Budget:
         ledger: Ledger | None = None,
         note: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self.cap, self._ledger, self._note = cap, ledger, note
+        self.cap = cap
+        self._ledger = ledger
+        self._note = note
         self._spent = Spend()
         for each in spent:
             self._count(each)
         self._meters: dict[str, Meter] = {}
-        self._calls_in_flight, self._in_flight_usd, self._batched_usd = 0, 0.0, 0.0
-        self._queue, self._released = asyncio.Lock(), asyncio.Event()
-        self._judge_calls, self._assumed_judging_usd = 1, 0.0
+        self._calls_in_flight = 0
+        self._in_flight_usd = 0.0
+        self._batched_usd = 0.0
+        self._queue = asyncio.Lock()
+        self._released = asyncio.Event()
+        self._judge_calls = 1
+        self._assumed_judging_usd = 0.0
         self._stopped = False
         self._write_error: Exception | None = None
         self._unlimited: set[str] = set()
@@ -77,8 +83,12 @@ class Budget:
         self._stopped = True
 
     def expect_judging(self, calls: int, usd: float) -> None:
-        """For one answer. The dollars stand until a judge has replied."""
-        self._judge_calls, self._assumed_judging_usd = calls, usd
+        """Sets the calls and dollars that judging one answer is expected to take.
+
+        The dollars stand until a judge has replied.
+        """
+        self._judge_calls = calls
+        self._assumed_judging_usd = usd
 
     def release_batches(self) -> None:
         """Every batched call has been charged, or has failed."""
@@ -196,7 +206,9 @@ class Meter:
     """One model's part of a budget."""
 
     def __init__(self, spec: ModelSpec, estimator: Estimator, budget: Budget) -> None:
-        self.name, self.estimator, self.budget = spec.name, estimator, budget
+        self.name = spec.name
+        self.estimator = estimator
+        self.budget = budget
         self.highest_usd = {"model": 0.0, "judge": 0.0}
         """The highest cost of one call, for each role."""
 
@@ -217,12 +229,17 @@ class Meter:
 
 
 class Bill:
-    """One attempt's. Leaving its `with` block charges whatever became of the attempt."""
+    """The cost of one attempt at a call.
+
+    Leaving its `with` block charges whatever became of the attempt.
+    """
 
     __slots__ = ("_entry", "_held_usd", "_meter", "_request", "reply")
 
     def __init__(self, meter: Meter, request: Request, held_usd: float) -> None:
-        self._meter, self._request, self._held_usd = meter, request, held_usd
+        self._meter = meter
+        self._request = request
+        self._held_usd = held_usd
         self._entry: int | None = None
         self.reply: Reply | None = None
 
@@ -234,7 +251,8 @@ class Bill:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
-        meter, request = self._meter, self._request
+        meter = self._meter
+        request = self._request
         if self._held_usd:
             meter.budget.release(self._held_usd)
         if self._entry is None:
@@ -257,7 +275,8 @@ class Metered:
     """A user's function with a price. Calls to servers are metered attempt by attempt."""
 
     def __init__(self, model: Model, meter: Meter) -> None:
-        self._model, self._meter = model, meter
+        self._model = model
+        self._meter = meter
 
     async def reply(self, request: Request) -> Reply:
         with await self._meter.reserve(request) as bill:

@@ -61,9 +61,8 @@ class Cache:
     def put(self, key: bytes, reply: Reply) -> None:
         if self._db is not None:
             self._unwritten[key] = msgspec.json.encode(reply)
-            self._timer = self._timer or asyncio.get_running_loop().call_later(
-                _FLUSH_S, self._flush
-            )
+            if self._timer is None:
+                self._timer = asyncio.get_running_loop().call_later(_FLUSH_S, self._flush)
 
     def close(self) -> None:
         self._flush()
@@ -72,7 +71,9 @@ class Cache:
             self._db = None
 
     def _flush(self) -> None:
-        rows, self._unwritten, self._timer = self._unwritten, {}, None
+        rows = self._unwritten
+        self._unwritten = {}
+        self._timer = None
         if self._db is None or not rows:
             return
         try:
@@ -98,7 +99,9 @@ class Cached:
         self, model: Model, spec: ModelSpec, cache: Cache, weights: Callable[[], Awaitable[str]]
     ) -> None:
         """`weights` tells apart the models that have had this name, as far as that is known."""
-        self._model, self._cache, self._weights = model, cache, weights
+        self._model = model
+        self._cache = cache
+        self._weights = weights
         fields = {"provider", "model", "api", "base_url", "args"}
         self._spec = spec.model_dump_json(include=fields, fallback=repr) + spec.code
         self._reads_samples = spec.provider == "py"

@@ -12,14 +12,20 @@ CEILING = 32_768
 """The output tokens that a call without `max_tokens` reserves, unless a reply has had more."""
 _BYTES_PER_TOKEN = 4
 """In usual text. No token is shorter than one byte, which gives an upper bound."""
-_CHAT_TEMPLATE, _IMAGE, _USUAL_REPLY = 128, 4096, 1000
+_CHAT_TEMPLATE = 128
+_IMAGE = 4096
+_USUAL_REPLY = 1000
 
 
 class Estimator:
-    """For one model. It learns from each reply how the provider counts."""
+    """Estimates what calls to one model will cost.
+
+    It learns from each reply how the provider counts.
+    """
 
     def __init__(self, spec: ModelSpec, longest_reply: int = 0) -> None:
-        self._spec, self._longest = spec, longest_reply
+        self._spec = spec
+        self._longest = longest_reply
         self.replies = self._output_tokens = 0
         self._hidden_input = 0
         """The most input tokens that a reply has counted beyond our estimate."""
@@ -28,7 +34,8 @@ class Estimator:
         self._ignores_limits = False
 
     def learn(self, request: Request, reply: Reply) -> None:
-        read, written = reply.input_tokens, reply.output_tokens or 0
+        read = reply.input_tokens
+        written = reply.output_tokens or 0
         self._hidden_input = max(self._hidden_input, (read or 0) - estimate_tokens(request.prompt))
         limit = self.limit(request)
         self._ignores_limits |= bool(limit and (written > limit or "max_tokens" in reply.dropped))
@@ -36,12 +43,12 @@ class Estimator:
             self._markup = max(self._markup, reply.cost_usd / listed)
 
     def limit(self, request: Request) -> int | None:
-        """On the output tokens of the whole call, if the server is not known to ignore it."""
+        """The call's limit on output tokens, unless the server is known to ignore it."""
         limit = None if self._ignores_limits else request.token_limit
         return limit and limit * _answers(request)
 
     def expected_usd(self, request: Request) -> float:
-        """With a reply as long as its limit, or else as the longest so far."""
+        """The call's cost if its reply is as long as its limit, or else as the longest so far."""
         read = estimate_tokens(request.prompt) + self._hidden_input
         return self._usd(read, self.limit(request) or self._longest or 1)
 
@@ -54,7 +61,10 @@ class Estimator:
         return self._usd(self._most_input(request) + CEILING, written)
 
     def lost(self, request: Request) -> Spend:
-        """For a call that was sent, but whose reply never came. Nothing if there is no price."""
+        """The likely cost of a call that was sent, but whose reply never came.
+
+        Nothing if there is no price.
+        """
         most = self._most_output(request)
         usual = self._output_tokens // self.replies if self.replies else _USUAL_REPLY
         likely = cost_usd(self._spec, estimate_tokens(request.prompt), min(usual, most))
@@ -62,7 +72,8 @@ class Estimator:
 
     def answered(self, request: Request, reply: Reply, price_share: float = 1) -> Spend:
         """A reply without usage is estimated by its length."""
-        read, written = reply.input_tokens, reply.output_tokens
+        read = reply.input_tokens
+        written = reply.output_tokens
         spend = Spend(read, written, reply.cost_usd, longest_reply=written or 0)
         if reply.cost_usd is None and (read is None or written is None):
             most = written or self._most_written(request, reply)
@@ -115,6 +126,8 @@ def _size(reply: Reply) -> int:
 
 
 def _estimated(spend: Spend, likely_usd: float, most_usd: float) -> Spend:
-    spend.cost_usd, spend.estimated_calls, spend.estimated_usd = likely_usd, 1, likely_usd
+    spend.cost_usd = likely_usd
+    spend.estimated_calls = 1
+    spend.estimated_usd = likely_usd
     spend.margin_usd = max(0, most_usd - spend.estimated_usd)
     return spend

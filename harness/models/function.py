@@ -45,7 +45,7 @@ def import_object(path: str) -> Any:
 
 
 def function_name(function: Any) -> str:
-    """Its import path, with <> in it where that path does not lead to this very function."""
+    """The function's import path. It holds <> if the path does not lead to this function."""
     named = function.func if isinstance(function, partial) else function
     named = named if hasattr(named, "__qualname__") else type(named)
     module = getattr(named, "__module__", None) or "builtins"
@@ -88,7 +88,8 @@ class FunctionModel:
     def __init__(self, spec: ModelSpec, function: Callable[..., Any], concurrency: int) -> None:
         if not callable(function):
             raise user_error(f"{spec.name} is not a function", "name one that takes the prompt")
-        self._spec, self._function = spec, function
+        self._spec = spec
+        self._function = function
         self._slots = asyncio.Semaphore(concurrency)
         self.window = 2 * concurrency
         self._wants_sample = False
@@ -104,7 +105,8 @@ class FunctionModel:
         return await self._attempt(request)
 
     async def _attempt(self, request: Request) -> Reply:
-        name, seconds = self._spec.name, self._spec.timeout_s
+        name = self._spec.name
+        seconds = self._spec.timeout_s
         try:
             async with self._slots, asyncio.timeout(seconds) as timeout:
                 started = time.perf_counter()

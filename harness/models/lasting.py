@@ -38,7 +38,7 @@ class LastingModels:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def ask(self, model: ModelSpec, request: Request, cache: CacheMode) -> Call:
-        """Only for work that was submitted."""
+        """Calls the model. Only work that was submitted to this object may use it."""
         # A client keeps the key that it was made with, and a cache its folder.
         variables = (model.api_key_env or "", "HARNESS_CACHE_DIR")
         key = (model.base_url, *(os.environ.get(name) for name in variables))

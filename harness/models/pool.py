@@ -52,8 +52,11 @@ class ModelPool:
     ) -> None:
         """`hosts` are by provider. Outside a run, a server may change its weights at any time."""
         self._is_for_a_run = is_for_a_run
-        self._hosts, self._detour = hosts, detour
-        self.cache_mode, self._concurrency, self._given = cache, concurrency, functions
+        self._hosts = hosts
+        self._detour = detour
+        self.cache_mode = cache
+        self._concurrency = concurrency
+        self._given = functions
         self._budget = budget or Budget()
         self._cache: Cache | None = None
         self._opened: dict[tuple[str, Role, CacheMode], Model] = {}
@@ -72,7 +75,7 @@ class ModelPool:
     async def ask_judge(
         self, spec: ModelSpec, request: Request, cache: CacheMode | None = None
     ) -> Call:
-        """For a grader outside a run, whose calls are not journalled."""
+        """Calls a judge from outside a run, so the call is not journalled."""
         return Call(spec.name, request.prompt, await self.open(spec, "judge", cache).reply(request))
 
     async def identity(self, spec: ModelSpec) -> str:
@@ -188,7 +191,8 @@ class _WithParams:
     """Puts a model's own parameters over the request's."""
 
     def __init__(self, model: Model, spec: ModelSpec) -> None:
-        self._model, self._params = model, _checked(spec.params)
+        self._model = model
+        self._params = _checked(spec.params)
 
     def reply(self, request: Request) -> Awaitable[Reply]:
         if request.params or self._params:

@@ -26,7 +26,10 @@ def cost_usd(
     cache_write_tokens: int = 0,
     service_tier: str | None = None,
 ) -> float | None:
-    """None where the price or a count is unknown. The cached tokens are part of the input."""
+    """The call's cost, or None if the price or a token count is unknown.
+
+    The cached tokens are part of the input.
+    """
     if spec.provider == "hf":
         return 0.0
     if input_tokens is None or output_tokens is None:

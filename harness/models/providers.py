@@ -48,7 +48,7 @@ _PREFIXES = (*_ENDPOINTS, "hf", "py")
 
 
 def ignored_params(model: ModelSpec) -> frozenset[str]:
-    """Those that the model's server takes without a word, and without effect."""
+    """The parameters that the model's server accepts but does not act on."""
     is_anthropic = urlsplit(model.base_url or "").hostname == "api.anthropic.com"
     return _IGNORED_BY_ANTHROPIC if is_anthropic else frozenset()
 

@@ -33,7 +33,8 @@ class LocalWeights(Weights):
     """A folder's files, or a hub model's revision."""
 
     def __init__(self, spec: ModelSpec) -> None:
-        self._source, self._lock = spec.model, asyncio.Lock()
+        self._source = spec.model
+        self._lock = asyncio.Lock()
         self._identity: str | None = None
 
     async def identity(self) -> str:
@@ -58,7 +59,9 @@ class ServedWeights(Weights):
 
     def __init__(self, spec: ModelSpec, client: "Client", must_stay: bool = True) -> None:
         self._must_stay = must_stay
-        self._spec, self._client, self._lock = spec, client, asyncio.Lock()
+        self._spec = spec
+        self._client = client
+        self._lock = asyncio.Lock()
         self._host = urlsplit(spec.base_url or "").hostname
         self._identity = ""
         self._asked_at: int | None = None
@@ -77,7 +80,8 @@ class ServedWeights(Weights):
         return self._identity
 
     async def _refresh(self) -> None:
-        began, asked_at = time.monotonic(), self._client.interruptions
+        began = time.monotonic()
+        asked_at = self._client.interruptions
         found = await self._ask()
         if self._must_stay and found and self._identity not in ("", found):
             raise user_error(
@@ -85,14 +89,16 @@ class ServedWeights(Weights):
                 "run began",
                 "serve the first weights again and resume, or start a new run",
             )
-        self._identity, self._asked_at = found or self._identity, asked_at
+        self._identity = found or self._identity
+        self._asked_at = asked_at
         self._tells = bool(self._identity)
         self._due = began + max(_RECHECK_S, (time.monotonic() - began) / _RECHECK_SHARE)
 
     async def _ask(self) -> str:
         from harness.models.remote.ollama import listed_model, server_root
 
-        spec, client = self._spec, self._client
+        spec = self._spec
+        client = self._client
         entry = {} if spec.provider == "ollama" else await self._entry()
         if entry.get("owned_by") == "llamacpp":
             return self._of_llama_cpp(entry, await client.look_up(f"{server_root(spec)}/props"))
@@ -120,7 +126,8 @@ class ServedWeights(Weights):
             return ""
         if props.get("role") == "router":  # Its details come and go as models are loaded.
             return ""
-        path, stamp = Path(str(props.get("model_path"))), ""
+        path = Path(str(props.get("model_path")))
+        stamp = ""
         if self._host in _THIS_MACHINE and path.is_absolute():
             with suppress(OSError, ValueError):  # The server may be in a container.
                 stamp = _stamps([path])
@@ -136,7 +143,8 @@ class SameWeights:
     """Stops the run if its server begins to answer with other weights."""
 
     def __init__(self, model: Model, weights: Weights) -> None:
-        self._model, self._weights = model, weights
+        self._model = model
+        self._weights = weights
 
     async def reply(self, request: Request) -> Reply:
         await self._weights.identity()

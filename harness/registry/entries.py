@@ -49,12 +49,14 @@ class Entry:
 
     def line_of(self, path: Sequence[str | int]) -> int:
         """The line of the deepest key on `path` that the entry has."""
-        node, line = self.node, self.line
+        node = self.node
+        line = self.line
         for step in path:
             if isinstance(node, yaml.MappingNode):
                 for key, value in node.value:
                     if key.value == step:
-                        node, line = value, _line(key)
+                        node = value
+                        line = _line(key)
             elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
                 node = node.value[min(step, len(node.value) - 1)]
                 line = _line(node)
@@ -70,9 +72,8 @@ def read_entries(file: Path) -> list[Entry]:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        return [
-            Entry(file.stem, file, 1, user_error(f"cannot be read: {error.strerror}", "", file))
-        ]
+        unreadable = user_error(f"cannot be read: {error.strerror}", file=file)
+        return [Entry(file.stem, file, 1, unreadable)]
     try:
         return list(_parse(content, file))
     except HarnessError as error:
@@ -116,8 +117,10 @@ def _refuse_deep_nesting(content: bytes, file: Path) -> None:
     # The parser is a loop, but the composer recurses in C and would crash.
     depth = 0
     for event in yaml.parse(content, yaml.CBaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_DEPTH:
             line = event.start_mark.line + 1 if event.start_mark else None
             raise user_error(f"nested over {MAX_DEPTH} levels deep", "flatten it", file, line)

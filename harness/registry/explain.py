@@ -58,11 +58,11 @@ def _follow(detail: ErrorDetails, given: Any) -> KeyPath:
     for step in detail["loc"]:
         if isinstance(given, dict) and given.get("type") == step:
             continue
-        if (isinstance(given, dict) and step in given) or (
-            isinstance(given, list | tuple) and isinstance(step, int)
-        ):
+        is_key = isinstance(given, dict) and step in given
+        is_index = isinstance(given, list | tuple) and isinstance(step, int)
+        if is_key or is_index:
             path.append(step)
-            given = given[step]  # type: ignore[index]
+            given = given[step]
     if detail["type"] in ("missing", "extra_forbidden") and path[-1:] != [detail["loc"][-1]]:
         path.append(detail["loc"][-1])
     return tuple(path)

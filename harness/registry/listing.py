@@ -31,7 +31,8 @@ def _entries(registry: Registry, kind: Kind, everything: bool) -> Iterator[dict[
     for name in sorted(entries, key=lambda name: (is_shipped(entries[name].file), name)):
         entry = entries[name]
         try:
-            keys = value if isinstance(value := entry.value(), dict) else {}
+            value = entry.value()
+            keys = value if isinstance(value, dict) else {}
         except HarnessError:
             keys = {"description": f"(has errors: see `harness check {name}`)"}
         if everything or keys.get("listed", True):

@@ -62,12 +62,14 @@ def _from_judge(name: str, key: str, template: str, folder: Path) -> Scaffold:
 
 
 def _from_starter(name: str, key: str, template: str, folder: Path) -> Scaffold:
-    source, model = SHIPPED / "starters" / template, ""
+    source = SHIPPED / "starters" / template
+    model = ""
     entry = _read(source / "eval.yaml").replace("NAME:", f"{key}:").replace("NAME/", f"{name}/")
     files = _eval_files(name, folder, entry, _read(source / "samples.jsonl"))
     if (source / "app.py").exists():
         module = re.sub(r"\W|^(?=\d)", "_", name) + "_app"
-        files[Path(f"{module}.py")], model = _read(source / "app.py"), f" py:{module}.answer"
+        files[Path(f"{module}.py")] = _read(source / "app.py")
+        model = f" py:{module}.answer"
     return Scaffold(files, {"Run the eval": f"harness-run {name}{model} --judge MODEL"})
 
 

@@ -81,16 +81,17 @@ def _rows(result: Comparison) -> Iterator[Line]:
     if result.worst_case != result.difference:
         worst = scored(result.worst_case, signed=True)
         yield "at worst", f"{worst}, if all that went ungraded counts against the candidate"
-    for label, count, ids in (
-        ("worsened", result.worsened, result.worsened_ids),
-        ("improved", result.improved, result.improved_ids),
-    ):
-        if result.paired:
-            yield label, f"{count:,}: {some(ids)}" if ids else f"{count:,}"
+    if result.paired:
+        yield "worsened", _count_with_ids(result.worsened, result.worsened_ids)
+        yield "improved", _count_with_ids(result.improved, result.improved_ids)
     if result.baseline and result.candidate:
         yield from _effort_rows(result.baseline, result.candidate)
     if result.detectable:
         yield "detectable", f"a true change of {number(result.detectable)} is found 4 times in 5"
+
+
+def _count_with_ids(count: int, ids: list[str] | None) -> str:
+    return f"{count:,}: {some(ids)}" if ids else f"{count:,}"
 
 
 def _effort_rows(old: Side, new: Side) -> Iterator[Line]:
@@ -118,13 +119,15 @@ def _corrected_rows(result: Comparison) -> Iterator[Line]:
 
 
 def _parts(kind: str, parts: Mapping[str, Comparison]) -> list[list[str]]:
-    """Without pairs, no sample is better or worse."""
+    """A row for each part. Without pairs, no sample is better or worse."""
     is_paired = all(part.paired for part in parts.values())
     counted = ["n", "better", "worse"] if is_paired else ["n"]
     rows = [[kind, "difference [95% interval]", "p", *counted, ""]]
     for name, part in parts.items():
         counts = [f"{count:,}" for count in (part.n, part.improved, part.worsened)][: len(counted)]
-        change = "" if not part.changed else "up" if (part.difference.value or 0) > 0 else "down"
+        change = ""
+        if part.changed:
+            change = "up" if (part.difference.value or 0) > 0 else "down"
         title = with_direction(row_name(name), part)
         difference = scored(part.difference, signed=True)
         rows.append([title, difference, p_text(part.p_holm or 0), *counts, change])

@@ -122,7 +122,8 @@ def _correlation_rows(found: Correlation) -> Iterator[Line]:
 def _position_rows(position: Position) -> Iterator[Line]:
     consistency = estimate(position.consistency, position.consistency_interval)
     lines = [f"agree {consistency}; {plural(position.flips, 'flip')}"]
-    lines += [_means(position.judges)] if position.judges else []
+    if position.judges:
+        lines.append(_means(position.judges))
     yield "both orders", "\n".join(lines)
     if position.mean_accuracy is not None:
         accuracy = estimate(position.mean_accuracy, position.mean_accuracy_interval)

@@ -16,6 +16,9 @@ from harness.reports.text import outcome
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
+_ELEMENT_OF_GATE = {"failed": "failure", "undecided": "failure", "incomplete": "error"}
+
+
 def write_junit(run: Run, file: TextIO) -> None:
     file.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n')
     if gate := run.figures.gate:
@@ -27,9 +30,7 @@ def write_junit(run: Run, file: TextIO) -> None:
 
 
 def _write_gate(name: str, gate: Gate, file: TextIO) -> None:
-    kind = {"passed": None, "failed": "failure", "undecided": "failure", "incomplete": "error"}[
-        gate.status
-    ]
+    kind = _ELEMENT_OF_GATE.get(gate.status)
     counts = f'tests="1" failures="{kind == "failure":d}" errors="{kind == "error":d}" time="0"'
     suite, reason = _attribute(f"{name}.gate"), _attribute(gate.reason)
     body = f'<{kind} type="{gate.status}" message={reason}/>' if kind else ""
@@ -45,13 +46,14 @@ def _write_suite(member: str, run: Run, grader_name: str, file: TextIO) -> None:
     kinds = Counter(_kind(record.grade_by(grader_name)) for record in run)
     seconds = np.nansum(run.table.numbers("latency_s"))
     rest, why = ("skipped", "stopped early: ") if run.figures.stopped_early else ("error", "")
-    kinds[rest] += bool(unrun)
+    if unrun:
+        kinds[rest] += 1
     counts = f'tests="{kinds.total()}" failures="{kinds["failure"]}" errors="{kinds["error"]}"'
     file.write(
         f'<testsuite name={name} {counts} skipped="{kinds["skipped"]}" time="{seconds:.3f}">\n'
     )
     for record in run:
-        case = record.id if run.spec.repeats == 1 else f"{record.id} #{record.repeat + 1}"
+        case = run.record_name(record)
         time = f'time="{record.effort.latency_s or 0:.3f}"'
         opening = f"<testcase classname={name} name={_attribute(case)} {time}>"
         file.write(f"{opening}{_problem(record.grade_by(grader_name), record)}</testcase>\n")

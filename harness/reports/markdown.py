@@ -1,14 +1,14 @@
 """A run as Markdown, short enough for a pull request."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import TextIO
 
 import numpy as np
 from msgspec.structs import astuple
 
-from harness.analysis.figures import Baseline, Summary
+from harness.analysis.figures import Baseline, Figures, Summary
 from harness.analysis.gate_rule import EFFORT, PASS_RATE
 from harness.analysis.readings import named_scores
 from harness.core.messages import as_text, printable
@@ -26,8 +26,10 @@ from harness.reports.text import (
     with_direction,
 )
 from harness.stats.intervals import UNIT
+from harness.stats.scores import Score
 
-_LOWEST, _EXCERPT = 10, 200
+_LOWEST = 10
+_EXCERPT = 200
 _LABELS = {
     MAIN: "score",
     PASS_RATE: "pass rate",
@@ -55,11 +57,12 @@ def _of_ranking(run: Run) -> list[str]:
 
 
 def _of_scores(run: Run) -> list[str]:
-    summary, before = run.figures, run.figures.baseline
+    summary = run.figures
+    before = run.figures.baseline
     sections = summary_sections(summary)
     blocks = _opening(sections)
     if not summary.runs and (summary.score or summary.graders):
-        blocks.append(_table(_figures(summary)))
+        blocks.append(_table(_overview(summary)))
     if before and summary.difference:
         blocks.append(_text(_compared_with(before)))
     blocks += _notes(sections)
@@ -71,8 +74,9 @@ def _of_scores(run: Run) -> list[str]:
         table = _table([("id", "input", "answer", "verdict"), *(_row(*each) for each in lowest)])
         blocks.append(_folded("The lowest-scoring samples", [table]))
     details = list(_details(sections))
-    blocks += details if summary.runs or not summary.score else [_folded("All figures", details)]
-    return blocks
+    if summary.score and not summary.runs:
+        details = [_folded("All figures", details)]
+    return blocks + details
 
 
 def _opening(sections: Sections) -> list[str]:
@@ -85,47 +89,52 @@ def _notes(sections: Sections) -> list[str]:
     return [f"> {_text(note)}" for note in sections.notes]
 
 
-def _figures(summary: Summary) -> list[list[str]]:
-    """Each grader and part, the pass rate, latency and cost. Empty columns are left out."""
+def _overview(summary: Summary) -> list[list[str]]:
+    """Each grader, part and member, the pass rate, latency and cost. No column is empty."""
     before = summary.baseline.figures if summary.baseline else {}
-    rows = [["", "baseline", "this run [95% interval]", "difference [95% interval]"]]
-    for name, score in named_scores(summary).items():
-        is_repeated = (
-            name == PASS_RATE and score and summary.score and score.value == summary.score.value
-        )
-        if (
-            is_repeated
-            or (name == MAIN and len(summary.graders) == 1)
-            or (name == PASS_RATE and not score)
-        ):
-            continue
-        is_a_grader = name == MAIN or name in summary.graders
-        difference = summary.of_grader(name).difference if is_a_grader else None
-        label = _LABELS.get(name, name.removeprefix(f"{MAIN}."))
-        rows.append(
-            [
-                with_direction(label, score),
-                number(before[name]) if name in before else "",
-                scored(score),
-                scored(difference, signed=True) if difference else "",
-            ]
-        )
-    for name, member in summary.subsets.items():
-        difference = member.difference
-        rows.append(
-            [name, "", scored(member.score), scored(difference, signed=True) if difference else ""]
-        )
-    for name in EFFORT:
-        shown = small_dollars if name.endswith("usd") else seconds
-        if (value := getattr(summary, name)) is not None or name in before:
-            change = (
-                "" if value is None or name not in before else _signed(value - before[name], shown)
-            )
-            rows.append(
-                [_LABELS[name], shown(before[name]) if name in before else "", shown(value), change]
-            )
+    rows = [
+        ["", "baseline", "this run [95% interval]", "difference [95% interval]"],
+        *_score_rows(summary, before),
+        *_effort_rows(summary, before),
+    ]
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _score_rows(summary: Summary, before: Mapping[str, float]) -> Iterator[list[str]]:
+    def row(name: str, label: str, score: Score | None, figures: Figures | None) -> list[str]:
+        was = number(before[name]) if name in before else ""
+        difference = figures.difference if figures else None
+        change = scored(difference, signed=True) if difference else ""
+        return [with_direction(label, score), was, scored(score), change]
+
+    for name, score in named_scores(summary).items():
+        if not _adds_nothing(summary, name):
+            is_a_grader = name == MAIN or name in summary.graders
+            label = _LABELS.get(name, name.removeprefix(f"{MAIN}."))
+            yield row(name, label, score, summary.of_grader(name) if is_a_grader else None)
+    for name, member in summary.subsets.items():
+        yield row(name, name, member.score, member)
+
+
+def _adds_nothing(summary: Summary, name: str) -> bool:
+    """Whether this figure is missing, or only repeats another row."""
+    if name == PASS_RATE:
+        rate = summary.pass_rate
+        score = summary.score
+        return rate is None or (score is not None and rate.value == score.value)
+    return name == MAIN and len(summary.graders) == 1
+
+
+def _effort_rows(summary: Summary, before: Mapping[str, float]) -> Iterator[list[str]]:
+    for name in EFFORT:
+        shown = small_dollars if name.endswith("usd") else seconds
+        old = before.get(name)
+        new = getattr(summary, name)
+        if old is None and new is None:
+            continue
+        change = "" if old is None or new is None else _signed(new - old, shown)
+        yield [_LABELS[name], "" if old is None else shown(old), shown(new), change]
 
 
 def _signed(change: float, shown: Callable[[float], str]) -> str:
@@ -136,11 +145,9 @@ def _compared_with(before: Baseline) -> str:
     if not before.paired:
         return f"Against {before.run}, unpaired."
     changes = f"{before.improved:,} better and {before.worsened:,} worse"
-    data = (
-        f" Samples: {changed_data(before.added, before.removed)}."
-        if before.added or before.removed
-        else ""
-    )
+    data = ""
+    if before.added or before.removed:
+        data = f" Samples: {changed_data(before.added, before.removed)}."
     return f"Against {before.run}, on the {before.n:,} samples that both have: {changes}.{data}"
 
 
@@ -158,7 +165,7 @@ def _folded(title: str, blocks: Iterable[str]) -> str:
 
 
 def _lowest(run: Run) -> list[tuple[Run, Record]]:
-    """Of the records that did not pass, or that score under the best of their scale."""
+    """The lowest records among those that did not pass or score under their scale's best."""
     found = []
     for part in run.parts:
         merits = part.table.by_record().upright().on(UNIT).value
@@ -175,7 +182,7 @@ def _lowest(run: Run) -> list[tuple[Run, Record]]:
 def _row(run: Run, record: Record) -> list[str]:
     answer, asked = next(iter(run.answers.inputs.items()), ("completion", "input"))
     named = ", ".join(f"{name}: {outcome(grade)}" for name, grade in record.named_grades.items())
-    verdict = named or outcome(record.grade) if record.status == "graded" else record.grade.reason
+    verdict = (named or outcome(record.grade)) if record.status == "graded" else record.grade.reason
     cells = [record.id, record.sample.get(asked, ""), record.sample.get(answer, ""), verdict or ""]
     texts = map(as_text, cells)
     return [text if len(text) <= _EXCERPT else text[:_EXCERPT] + "…" for text in texts]

@@ -101,5 +101,6 @@ def _disagreement(example: Disagreement) -> str:
 
 def _shortened(text: str) -> str:
     """What matters, such as a verdict, is mostly at one end or the other."""
-    text, half = " ".join(text.split()), _LENGTH_SHOWN // 2
+    text = " ".join(text.split())
+    half = _LENGTH_SHOWN // 2
     return text if len(text) <= _LENGTH_SHOWN else f"{text[:half]} … {text[-half:]}"

@@ -6,6 +6,8 @@ from harness.analysis.figures import Figures, Summary, TableRow
 from harness.reports.text import Line, dollars, row_name, scored, with_direction
 from harness.stats.scores import Score
 
+_YES_OR_NO = {True: "yes", False: "no"}
+
 
 def model_tables(summary: Summary) -> Iterator[list[list[str]]]:
     """The table itself, and then each cell's score by grader and by slice."""
@@ -33,15 +35,16 @@ def best_row(summary: Summary) -> Line:
 
 def _columns(row: TableRow, summary: Summary) -> dict[str, str]:
     """A column that is empty in every row is left out."""
-    cell, first = summary.subsets[row.name], row is summary.runs[0]
+    cell = summary.subsets[row.name]
+    from_best = None if row is summary.runs[0] else row.difference
     ungraded = row.samples.invalid + row.samples.failed
     answer_cost = row.answer_cost_usd
     score_title = with_direction("score [95% interval]", summary.runs[0].score)
     return {
         "model": row.name,
         score_title: scored(row.score) + (" stopped early" if row.stopped_early else ""),
-        "from the best": "" if first or not row.difference else scored(row.difference, signed=True),
-        "clear": "" if first or not row.difference else "yes" if row.clear else "no",
+        "from the best": scored(from_best, signed=True) if from_best else "",
+        "clear": _YES_OR_NO[row.clear] if from_best else "",
         "rank": "-".join(map(str, dict.fromkeys(row.rank or ()))),
         "from the baseline": scored(cell.difference, signed=True) if cell.difference else "",
         "n": f"{row.score.n if row.score else 0:,}",

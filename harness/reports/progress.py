@@ -15,7 +15,8 @@ from harness.store.table import Counts
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
-_BAR_EVERY_S, _LINE_EVERY_S = 0.1, 10
+_BAR_EVERY_S = 0.1
+_LINE_EVERY_S = 10
 
 
 class ProgressDisplay:
@@ -28,7 +29,8 @@ class ProgressDisplay:
         print(printable(scrub_text(text)), file=sys.stderr, flush=True)
 
     def begin(self, total: int) -> None:
-        self._total, self._score_sum = total, 0.0
+        self._total = total
+        self._score_sum = 0.0
         self._counts: Counter[str] = Counter()
         self._due = time.monotonic() + _LINE_EVERY_S
         if self._shown and sys.stderr.isatty():

@@ -46,7 +46,10 @@ def _ratings(ranking: Ranking) -> list[list[str]]:
 
 
 def _win_rates(ranking: Ranking) -> list[list[str]]:
-    """One rating for each model hides a cycle, such as A over B over C over A."""
+    """Each model's win rate against each other.
+
+    One rating for each model hides a cycle, such as A over B over C over A.
+    """
     models = list(ranking.ratings)
     rows = [["win rate against", *(f"({n})" for n in range(1, len(models) + 1))]]
     for number, model in enumerate(models, 1):

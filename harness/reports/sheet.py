@@ -21,7 +21,8 @@ def labels_text(result: Sheet | Added | NewOrder) -> str:
 
 def _sheet_lines(sheet: Sheet) -> list[str]:
     command = ["harness", "correct" if len(sheet.runs) == 1 else "compare", *sheet.runs]
-    command += ["--grader", sheet.grader] if sheet.grader else []
+    if sheet.grader:
+        command += ["--grader", sheet.grader]
     drew = f"{sheet.drawn:,} of {sheet.of:,} {sheet.unit}, drawn at random"
     lines = [f"{sheet.file}: {plural(sheet.rows, 'row')} for {drew}."]
     if sheet.reused:

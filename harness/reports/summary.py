@@ -81,10 +81,9 @@ def summary_rows(summary: Summary) -> Iterator[Line]:
     yield from _usage_rows(summary.usage)
     if summary.run_tags:
         tags = [f"{key}={value}" for key, value in summary.run_tags.items()]
-        yield (
-            "tagged",
-            ", ".join([*tags, f"commit {summary.commit[:10]}"] if summary.commit else tags),
-        )
+        if summary.commit:
+            tags.append(f"commit {summary.commit[:10]}")
+        yield "tagged", ", ".join(tags)
 
 
 def _counted(kind: str, parts: Mapping[str, Figures]) -> list[list[str]]:
@@ -166,7 +165,8 @@ def _samples(summary: Summary) -> str:
 
 
 def _planned(summary: Summary) -> str:
-    counts, repeats = summary.samples, summary.repeats
+    counts = summary.samples
+    repeats = summary.repeats
     if summary.repeats_vary:
         part = f"{part_of(summary.selected)}, in " if summary.selected else ""
         return f"{part}{counts.total:,} tries, up to {repeats} each"

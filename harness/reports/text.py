@@ -14,7 +14,8 @@ from harness.stats.scores import Score
 Line = tuple[str, str]
 """A label and its text."""
 
-_IDS_SHOWN, _LONGEST_NAME = 10, 60
+_IDS_SHOWN = 10
+_LONGEST_NAME = 60
 
 
 def number(value: float | None, signed: bool = False) -> str:
@@ -52,7 +53,7 @@ def seconds(amount: float | None) -> str:
 
 
 def small_dollars(amount: float | None) -> str:
-    """For the price of one answer, which is often a small part of a cent."""
+    """Formats the price of one answer, which is often a small part of a cent."""
     if amount is None:
         return "unknown"
     return f"${np.format_float_positional(amount, 3, fractional=False, trim='-')}"

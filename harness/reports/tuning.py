@@ -63,11 +63,8 @@ def _outcome(result: Tuning) -> Iterator[str]:
         yield f"Wrote {result.name} to {result.output}."
     elif result.changes:
         yield f"No clear gain from {changes}. The original is kept, and nothing was written."
-        if (
-            result.difference
-            and result.difference.kappa
-            and (result.difference.kappa.value or 0) > 0
-        ):
+        gain = result.difference.kappa if result.difference else None
+        if gain and (gain.value or 0) > 0:
             yield "More labels would show whether the gain is real."
     elif result.before:
         yield "No change helped. The original is kept, and nothing was written."

@@ -28,12 +28,15 @@ class Matched(NamedTuple):
 
 
 def match_baseline(baseline: BaselineRuns, plan: Plan, gated: bool, paired: bool) -> list[Matched]:
-    """One for each of the plan's evals that is compared. Raises unless `compare` will work."""
-    first, members = baseline.first, plan.names if plan.kind == "set" else []
+    """Matches each of the plan's evals that will be compared. Raises unless `compare` will work."""
+    first = baseline.first
+    members = plan.names if plan.kind == "set" else []
     is_same_set = first.manifest.kind == "set" and not first.members.keys().isdisjoint(members)
     if (members or first.members) and not is_same_set:
-        fix = f"name one of its members, such as {first.parts[0].path}"
-        fix = fix if first.members and not members else "name a run of the same set"
+        if members:
+            fix = "name a run of the same set"
+        else:
+            fix = f"name one of its members, such as {first.parts[0].path}"
         raise user_error(f"the baseline is no run of {plan.name!r}", fix, first.path)
     if unrun := first.counts.unrun:
         fix = f"finish it: harness resume {first.path}"
@@ -46,11 +49,13 @@ def match_baseline(baseline: BaselineRuns, plan: Plan, gated: bool, paired: bool
 
 
 def _match(baseline: BaselineRuns, plan: EvalPlan, gated: bool, paired: bool) -> Matched:
-    candidate, path = plan.as_candidate(), baseline.first.path
+    candidate = plan.as_candidate()
+    path = baseline.first.path
     graders = SharedGraders(baseline.first, plan.spec, plan.graders, candidate.name)
     if not baseline.first.counts.graded:
         raise user_error("the baseline has no graded sample", "name another run", path)
-    partners, size = pair_samples(baseline, candidate), len(candidate.keys.row)
+    partners = pair_samples(baseline, candidate)
+    size = len(candidate.keys.row)
     is_paired = partners.same != UNMATCHED
     samples = np.full(size, UNMATCHED)
     samples[partners.same[is_paired]] = np.flatnonzero(is_paired)

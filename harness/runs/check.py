@@ -83,7 +83,9 @@ def _plan(spec: EvalSpec, resolver: Resolver) -> EvalPlan:
 class _Checker:
     def __init__(self, resolver: Resolver, download: bool) -> None:
         """`download`: also read data from the hub, which only a check by name should do."""
-        self._resolver, self._registry, self._download = resolver, resolver.registry, download
+        self._resolver = resolver
+        self._registry = resolver.registry
+        self._download = download
         self._found: dict[str, _Found | HarnessError] = {}
 
     def eval(self, name: str) -> _Found:

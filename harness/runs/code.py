@@ -33,7 +33,7 @@ def code_digests(
     graders: Iterable[GraderSpec],
     functions: Mapping[str, Callable[..., Any]],
 ) -> dict[str, str]:
-    """By file, named as from `sys.path`, so that the same code matches on another machine."""
+    """A digest of each source file, named as from `sys.path` to match on another machine."""
     found = _Digests()
     for path in import_paths(models, graders):
         if f"py:{path}" in functions:
@@ -58,7 +58,8 @@ def source_of(module: str) -> Path | None:
     if module in sys.modules:
         file = getattr(sys.modules[module], "__dict__", {}).get("__file__")
         return Path(file) if isinstance(file, str) else None
-    folders, spec = [*sys.path, str(Path.cwd())], None
+    folders = [*sys.path, str(Path.cwd())]
+    spec = None
     for name in module.split("."):
         if not (spec := PathFinder.find_spec(name, folders)):
             return None
@@ -73,28 +74,29 @@ class _Digests:
         self._own_packages: set[str] = set()
 
     def add_module(self, name: str, top: bool = False) -> None:
-        """With all that it imports of the user's. `top` is the user's even if it is installed."""
+        """Adds the module, and each of the user's modules that it imports.
+
+        `top` is the user's even if it is installed.
+        """
         package = name.partition(".")[0]
         if name in self._seen or package in ("", "harness", *sys.stdlib_module_names):
             return
         self._seen.add(name)
-        self._own_packages |= {package} if top else set()
+        if top:
+            self._own_packages |= {package}
         file = source_of(name)
         if not (file and file.suffix == ".py" and file.is_file()):
             return
         if is_installed(file) and package not in self._own_packages:
             return
-        source, is_package = file.read_bytes().replace(b"\r\n", b"\n"), file.name == "__init__.py"
-        self.digests[name.replace(".", "/") + ("/__init__.py" if is_package else ".py")] = digest(
-            source
-        )
+        source = file.read_bytes().replace(b"\r\n", b"\n")
+        is_package = file.name == "__init__.py"
+        relative_path = name.replace(".", "/") + ("/__init__.py" if is_package else ".py")
+        self.digests[relative_path] = digest(source)
         parent = name.rpartition(".")[0]
         loaded = vars(sys.modules[name]).values() if name in sys.modules else ()
-        for other in [
-            parent,
-            *_imports(source, name if is_package else parent),
-            *map(_home, loaded),
-        ]:
+        imported = _imports(source, name if is_package else parent)
+        for other in [parent, *imported, *map(_home, loaded)]:
             self.add_module(other)
 
     def add_function(self, path: str) -> None:

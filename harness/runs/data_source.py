@@ -35,13 +35,16 @@ class DataSource:
         if spec.eval.dataset is None:
             fix = "give it a `dataset`, or pass --data FILE"
             raise user_error(f"{spec.eval.name!r} has no data", fix)
-        self._spec, self._dataset, self._wanted = spec, spec.eval.dataset, preparer.reads
+        self._spec = spec
+        self._dataset = spec.eval.dataset
+        self._wanted = preparer.reads
         self._ignored = preparer.answer_fields if spec.new_answers else set()
         answer = next(iter(spec.eval.answers.inputs), "completion")
         self._completions = Completions(spec.completions, answer) if spec.completions else None
         graders = (stage for each in spec.eval.named_graders.values() for stage in stages(each))
         self._takes_json = any(grader.type in _TAKE_JSON for grader in graders)
-        self._logs, self._tally = Logs(), Tally()
+        self._logs = Logs()
+        self._tally = Tally()
         self._undrawn = 0
         self._stamp = self._file_stamps()
         self._rows: dict[str, int] = {}
@@ -51,27 +54,34 @@ class DataSource:
         """How many the data has, or 0."""
 
     def samples(self, problems: Problems) -> Iterator[Sample]:
-        """Those that the run selects, in all shards. Any bad rows that it allows come last."""
+        """The samples that the run selects, in all shards.
+
+        Any bad rows that it allows come last.
+        """
         if not self._spec.allow_bad_rows:
             yield from self._good_samples(problems, lambda: problems)
             return
         # Choosing the rows may take several passes, each of which meets the same bad ones.
-        passes, later, rows = [BadRows()], BadRows(), 0
+        unreadable = BadRows()
+        with_bad_answers = BadRows()
+        rows = 0
 
         def next_pass() -> Problems:
-            passes[0] = BadRows()
-            return passes[0]
+            nonlocal unreadable
+            unreadable = BadRows()
+            return unreadable
 
-        for sample in self._good_samples(later, next_pass):
+        for sample in self._good_samples(with_bad_answers, next_pass):
             rows = max(rows, sample.row + 1)
             yield sample
         if not rows:
-            passes[0].raise_any()
-            later.raise_any()
+            unreadable.raise_any()
+            with_bad_answers.raise_any()
         if self._spec.selection.sample:  # The draw goes by content, which these rows lack.
-            self._undrawn, passes[0] = len(passes[0]), BadRows()
-        yield from passes[0].samples(rows)
-        yield from later.samples(rows + len(passes[0]))
+            self._undrawn = len(unreadable)
+            unreadable = BadRows()
+        yield from unreadable.samples(rows)
+        yield from with_bad_answers.samples(rows + len(unreadable))
 
     def _good_samples(
         self, problems: Problems, for_reading: Callable[[], Problems]
@@ -108,12 +118,14 @@ class DataSource:
         """The samples of a run with no limit and no split. None if the rest cannot be read."""
         with suppress(HarnessError):
             count = len(self._rows) or sum(1 for _ in self.rows(Problems()))
-            return min(count, (self._dataset.take and self._dataset.take.count) or count)
+            take = self._dataset.take
+            return min(count, take.count) if take and take.count else count
         return None
 
     def rows(self, problems: Problems) -> Iterator[Sample]:
         """Every row, with its conversation read."""
-        spec, self._tally = self._spec.eval, Tally()
+        spec = self._spec.eval
+        self._tally = Tally()
         for sample in read_samples(
             self._dataset,
             problems,
@@ -128,7 +140,8 @@ class DataSource:
                 problems.add(error, sample.file, sample.line)
                 continue
             if self._ignored:
-                sample.fields, sample.outputs = _without_answers(sample.fields, self._ignored), {}
+                sample.fields = _without_answers(sample.fields, self._ignored)
+                sample.outputs = {}
             sample.row = self._rows.get(sample.id, sample.row)
             yield sample
 
@@ -148,7 +161,7 @@ class DataSource:
                 yield sample
 
     def _find_stored_repeats(self) -> None:
-        """Rows that share an `id` and differ in `repeat` are tries at one sample."""
+        """Rows that share an `id` and differ in `repeat` are repeats of one sample."""
 
         def read() -> Iterator[Sample]:
             rows = self.rows(Problems())
@@ -157,12 +170,15 @@ class DataSource:
         if not any(row.repeat or stored_repeat(row.fields) == 0 for row in islice(read(), 2)):
             return
         rows: dict[str, int] = {}
-        repeats, count = set(), 0
-        for count, sample in enumerate(read(), 1):  # noqa: B007
+        repeats = set()
+        count = 0
+        for sample in read():
+            count += 1
             rows.setdefault(sample.id, len(rows))
             repeats.add(sample.repeat)
         if len(rows) < count:
-            self._rows, self._repeats = rows, {r: n for n, r in enumerate(sorted(repeats))}
+            self._rows = rows
+            self._repeats = {r: n for n, r in enumerate(sorted(repeats))}
 
     def _file_stamps(self) -> list[tuple[int, int]]:
         files = find_files(self._dataset.path, self._dataset.folders) if self._dataset.path else []

@@ -27,7 +27,9 @@ class Engine:
     """What `harness resume` needs to go on in the same way."""
 
     def __init__(self, plan: Plan, options: RunOptions, watcher: Watcher) -> None:
-        self.plan, self.options, self.watcher = plan, options, watcher
+        self.plan = plan
+        self.options = options
+        self.watcher = watcher
         self._ledgers = Ledgers(lambda folder: spending(StoredRun(folder)))
 
     def has_work_elsewhere(self, folder: Path) -> bool:

@@ -45,7 +45,8 @@ class EvalPlan:
 
         With `finds_checks`, checks that need more than `spec` has raise `UnplannedCheck`.
         """
-        self._functions, self._finds_checks = functions, finds_checks
+        self._functions = functions
+        self._finds_checks = finds_checks
         self.graders = Graders(
             spec.eval.named_graders, lambda each: build_grader(each, functions), spec.eval.scale
         )
@@ -59,7 +60,8 @@ class EvalPlan:
         shots = read_shots(spec.eval, self.graders.main.reads, self._shot)
         self.responder = Responder(self.spec, shots, self.preparer, self.graders)
         self._live_repeats = 1 if spec.regrades or source.stored_repeats else spec.repeats
-        self._spool, self._unanswered = Spool(), 0
+        self._spool = Spool()
+        self._unanswered = 0
         self._has_checks = False
         self._answer_count = len(spec.eval.answers.inputs)
         self.first_answered: Sample | None = None
@@ -91,11 +93,9 @@ class EvalPlan:
         if not self.spec.regrades:
             with suppress(HarnessError):
                 rows = DataSource(self.spec, self.preparer).rows(Problems())
-                return self._keys_of(
-                    {sample.row: sample for sample in rows}.values()
-                    if self.spec.stored_repeats
-                    else rows
-                )
+                if self.spec.stored_repeats:
+                    return self._keys_of({sample.row: sample for sample in rows}.values())
+                return self._keys_of(rows)
         return None
 
     def as_candidate(self) -> Candidate:
@@ -115,7 +115,7 @@ class EvalPlan:
         return FieldKeys.of(samples, KeyFields.of(self.spec.eval, self.graders).without(of_the_app))
 
     def distinct_samples(self) -> Iterator[Sample]:
-        """Each once, however many stored repeats it has."""
+        """Each sample once, however many stored repeats it has."""
         seen = bytearray(self.size.rows or 0)
         for sample in self._spool:
             if not seen[sample.row]:
@@ -123,7 +123,7 @@ class EvalPlan:
                 yield sample
 
     def samples(self) -> Iterator[Sample]:
-        """One for each record of the finished run."""
+        """A sample for each record that the finished run will have."""
         for sample in self._spool:
             yield sample
             for repeat in range(1, self._live_repeats):
@@ -140,6 +140,11 @@ class EvalPlan:
     def models(self) -> Iterator[tuple[Role, ModelSpec]]:
         return self.spec.called(generating=self._unanswered > 0 and not self.spec.regrades)
 
+    @property
+    def has_app(self) -> bool:
+        """Whether a `py:` function answers, which may return fields beside its answer."""
+        return any(role == "model" and model.provider == "py" for role, model in self.models())
+
     @cached_property
     def code(self) -> dict[str, str]:
         models = [model for _, model in self.models()]
@@ -152,9 +157,12 @@ class EvalPlan:
 
     def _check(self, source: DataSource | StoredSource, hashed: Any) -> tuple[str, Size]:
         """Returns the samples' fingerprint, which is the same in every shard, and their number."""
-        problems, seen = Problems(), bytearray()
+        problems = Problems()
+        seen = bytearray()
         records = samples = available = 0
-        unplanned, forgiven, has_good_row = None, Problems(), False
+        unplanned = None
+        forgiven = Problems()
+        has_good_row = False
         with problems.collect():
             for given in source.samples(problems):
                 try:
@@ -164,21 +172,19 @@ class EvalPlan:
                         error.place = given.file, given.line
                         unplanned = error
                         break
-                    (forgiven if self.spec.allow_bad_rows else problems).add(
-                        error, given.file, given.line
-                    )
+                    collector = forgiven if self.spec.allow_bad_rows else problems
+                    collector.add(error, given.file, given.line)
                     sample = replace(given, unreadable=reason_of(error))
                 has_good_row = has_good_row or not sample.unreadable
                 self._has_checks = self._has_checks or has_checks(sample.fields)
                 hashed.update(canonical((sample.id, sample.row, sample.fields)))
                 seen += bytes(max(sample.row + 1 - len(seen), 0))
-                is_new, seen[sample.row] = not seen[sample.row], True
+                is_new = not seen[sample.row]
+                seen[sample.row] = True
                 available += is_new
                 unanswered = [] if sample.unreadable else self.preparer.unanswered(sample.fields)
-                if (
-                    not (self.first_answered or sample.unreadable)
-                    and len(unanswered) < self._answer_count
-                ):
+                brings_answer = not sample.unreadable and len(unanswered) < self._answer_count
+                if brings_answer and not self.first_answered:
                     self.first_answered = sample
                 if in_shard(sample, self.spec.selection):
                     self._spool.add(sample)
@@ -194,9 +200,9 @@ class EvalPlan:
 
     def _check_names(self) -> None:
         """An app's answer may yet bring a name, and a part of the data may lack an optional one."""
-        has_app = any(role == "model" and m.provider == "py" for role, m in self.models())
+
         is_whole = not self.spec.selection.but(shard=None).narrows
-        if not has_app and (problems := self.preparer.names.unknown(with_optional=is_whole)):
+        if not self.has_app and (problems := self.preparer.names.unknown(with_optional=is_whole)):
             raise HarnessError(*problems)
 
     def _refuse_if_empty(self) -> None:

@@ -31,11 +31,13 @@ async def execute(
 
     `only` is the folder of the one member whose samples are wanted.
     """
-    plan, watcher = engine.plan, engine.watcher
+    plan = engine.plan
+    watcher = engine.watcher
     for note in [*plan.notes, *(note for each in plan.evals for note in each.notes)]:
         watcher.note(note)
     given = engine.options.out or _unfinished_with_work_elsewhere(engine)
-    out, stopped = given, True
+    out = given
+    stopped = True
     try:
         out = out or new_folder(plan)
         out.mkdir(parents=True, exist_ok=True)
@@ -64,8 +66,9 @@ async def execute(
 def finish(out: Path, unless_whole: State, rule: StopRule | None = None) -> None:
     """Stores the state and the summary in each manifest."""
     run = StoredRun(out)
-    for part, tracker in zip(run.parts, rule.trackers if rule else (), strict=False):
-        replace(part.manifest, stop=tracker.stop).write(part.path)
+    if rule:
+        for part, tracker in zip(run.parts, rule.trackers, strict=False):
+            replace(part.manifest, stop=tracker.stop).write(part.path)
     for folder in [*(member.path for member in run.members.values()), out]:
         _store_summary(StoredRun(folder), unless_whole)
 
@@ -75,10 +78,14 @@ def _store_summary(run: StoredRun, unless_whole: State) -> None:
     # A sample on which a grader raised is graded again from the journal's answer.
     if summary.samples.whole and not summary.exceptions:
         (run.path / JOURNAL).unlink(missing_ok=True)
-    is_stopped = summary.stopped_early and summary.complete
+    state = unless_whole
+    if summary.samples.whole:
+        state = "finished"
+    elif summary.stopped_early and summary.complete:
+        state = "stopped"
     replace(
         run.manifest,
-        state="finished" if summary.samples.whole else "stopped" if is_stopped else unless_whole,
+        state=state,
         summary=replace(summary, subsets={}).as_json(),  # Each member stores its own.
         checksum=run.checksum,
     ).write(run.path)
@@ -97,7 +104,10 @@ def _is_over(run: StoredRun, resuming: bool, may_stop: bool) -> bool:
 
 
 def _unfinished_with_work_elsewhere(engine: Engine) -> Path | None:
-    """Without `--out` a command starts anew, as other weights may stand behind a model's name."""
+    """The last run of the same command, if it is unfinished and has batches out.
+
+    Without `--out` a command starts anew, as other weights may stand behind a model's name.
+    """
     for twin in earlier_runs(engine.plan, newest_only=True):
         if twin.manifest.state in ("finished", "stopped"):
             break
@@ -113,7 +123,8 @@ def _unfinished_with_work_elsewhere(engine: Engine) -> Path | None:
 def _show_again(folder: Folder, engine: Engine, resuming: bool) -> None:
     """A finished run needs no key and no model. A gate on it would pass on old answers."""
     folder.check_same_run(code=False)
-    options, state = engine.options, StoredRun(folder.path).manifest.state
+    options = engine.options
+    state = StoredRun(folder.path).manifest.state
     has_gate = options.has_gate or (engine.plan.has_gate and not options.no_gate)
     if has_gate and not resuming:
         raise user_error(
@@ -132,14 +143,17 @@ def _show_again(folder: Folder, engine: Engine, resuming: bool) -> None:
 async def _run(
     folder: Folder, engine: Engine, pool: ModelPool, rule: StopRule | None, only: Path | None
 ) -> None:
-    plan, watcher, max_cost = engine.plan, engine.watcher, engine.options.max_cost
+    plan = engine.plan
+    watcher = engine.watcher
+    max_cost = engine.options.max_cost
     resume = f"harness resume {folder.path}{engine.flags}{engine.options.decision_flags}"
     # A missing key or a mistyped checkpoint is found before anything is written or billed.
     models = [(role, each.with_code(model)) for each in plan.evals for role, model in each.models()]
     if len({pool.open(model, role) for role, model in models}) > 1:
         await pool.load(watcher.note)  # A lone one can wait: the cache may have its replies.
-    for name in {model.name for _, model in models if max_cost is not None and unmetered(model)}:
-        watcher.note(f"--max-cost does not count what {name} itself spends.")
+    if max_cost is not None:
+        for name in {model.name for _, model in models if unmetered(model)}:
+            watcher.note(f"--max-cost does not count what {name} itself spends.")
     served = {model.name: await pool.identity(model) for _, model in models}
     parts = zip_longest(
         plan.names, plan.evals, folder.lay_out(served), rule.trackers if rule else ()
@@ -168,8 +182,9 @@ async def _run(
         raise
     finally:
         watcher.end()
-    for runner in (each for each in runners if each.plan.metric_functions):
-        part = StoredRun(runner.folder)
-        metrics = compute_metrics(part, runner.plan.metric_functions)
-        replace(part.manifest, metrics=metrics).write(part.path)
+    for runner in runners:
+        if runner.plan.metric_functions:
+            part = StoredRun(runner.folder)
+            metrics = compute_metrics(part, runner.plan.metric_functions)
+            replace(part.manifest, metrics=metrics).write(part.path)
     finish(folder.path, "incomplete", rule)

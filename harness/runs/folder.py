@@ -28,7 +28,9 @@ RUNS = Path("runs")
 
 class Folder:
     def __init__(self, path: Path, engine: Engine) -> None:
-        self.path, self._engine, self._plan = path, engine, engine.plan
+        self.path = path
+        self._engine = engine
+        self._plan = engine.plan
         self._members = _member_folders(self._plan)
         self._paths = [path / name for name in self._members.values()] or [path]
 
@@ -64,7 +66,8 @@ class Folder:
     def lay_out(self, served: Mapping[str, str]) -> list[Path]:
         """Returns each eval's folder. Nothing is written unless every part may be continued."""
         self.check_same_run(served=served)
-        plan, created = self._plan, datetime.now(UTC).isoformat(timespec="microseconds")
+        plan = self._plan
+        created = datetime.now(UTC).isoformat(timespec="microseconds")
         before = StoredRun(self.path).manifest if self.holds_work() else None
         registries = [*plan.resolver.registry.paths, *(before.registries if before else ())]
         whole = Manifest(
@@ -105,14 +108,22 @@ def new_folder(plan: Plan, label: str = "") -> Path:
 
 
 def earlier_runs(plan: Plan, pattern: str = "", newest_only: bool = False) -> Iterator[StoredRun]:
-    """Those of the same command, the newest first."""
+    """The earlier runs of the same command, the newest first."""
     folders = sorted(RUNS.glob(f"*-{pattern or _label(plan)}"), reverse=True)
-    for folder in folders[: 1 if newest_only else None]:
+    if newest_only:
+        folders = folders[:1]
+    for folder in folders:
         with suppress(HarnessError):
             run = StoredRun(folder)
-            parts = zip(run.parts, plan.evals, strict=False)
-            if not (any(_other_members(run, plan)) or any(any(_differences(*p)) for p in parts)):
+            if _is_run_of(run, plan):
                 yield run
+
+
+def _is_run_of(run: StoredRun, plan: Plan) -> bool:
+    if any(_other_members(run, plan)):
+        return False
+    pairs = zip(run.parts, plan.evals, strict=False)
+    return not any(any(_differences(part, planned)) for part, planned in pairs)
 
 
 def refuse_changed_code(old: Mapping[str, str], new: Mapping[str, str], path: Path) -> None:
@@ -133,7 +144,7 @@ def slug(name: str) -> str:
 
 
 def _commit() -> str:
-    """Empty outside a git repository, and without git."""
+    """The working folder's git commit. Empty outside a repository, or without git."""
     with suppress(OSError, subprocess.SubprocessError):
         found = subprocess.run(
             ["git", "rev-parse", "HEAD"], capture_output=True, check=True, timeout=5
@@ -149,7 +160,10 @@ def _stored(folder: Path) -> StoredRun:
 
 
 def _has_results(run: StoredRun) -> bool:
-    """If every call has failed, the code may be fixed: nothing that it produced would be kept."""
+    """Whether any call has succeeded.
+
+    If every call has failed, the code may be fixed: nothing that it produced would be kept.
+    """
     journal = run.path / JOURNAL
     counts = run.table.counts()
     return counts.graded + counts.invalid > 0 or (journal.exists() and journal.stat().st_size > 0)
@@ -164,7 +178,8 @@ def _refuse(folder: Path, differences: list[str]) -> None:
 def _other_members(run: StoredRun, plan: Plan) -> Iterator[str]:
     members = _member_folders(plan)
     if list(run.members) != list(members):
-        was, now = ", ".join(run.members) or run.manifest.name, ", ".join(members) or plan.name
+        was = ", ".join(run.members) or run.manifest.name
+        now = ", ".join(members) or plan.name
         kind = "runs" if "table" in (run.manifest.kind, plan.kind) else "evals"
         yield f"the {kind} were {was}, now {now}"
     elif members and run.manifest.weights != plan.weights:
@@ -188,7 +203,9 @@ def _other_weights(run: StoredRun, served: Mapping[str, str]) -> Iterator[str]:
 
 def _member_folders(plan: Plan) -> dict[str, str]:
     members: dict[str, str] = {}
-    for number, member in enumerate(plan.names if plan.has_members else ()):
+    if not plan.has_members:
+        return members
+    for number, member in enumerate(plan.names):
         name = slug(member)
         taken = name.casefold() in map(str.casefold, members.values())
         members[member] = f"{name}-{number}" if taken else name
@@ -196,7 +213,8 @@ def _member_folders(plan: Plan) -> dict[str, str]:
 
 
 def _described(manifest: Manifest, plan: EvalPlan, served: Mapping[str, str]) -> Manifest:
-    spec, dataset = plan.spec, plan.spec.eval.dataset
+    spec = plan.spec
+    dataset = plan.spec.eval.dataset
     if dataset and dataset.rows is not None:
         spec = spec.but(eval=spec.eval.but(dataset=dataset.but(path=INLINE_ROWS, rows=None)))
     models = [model for _, model in plan.models()]

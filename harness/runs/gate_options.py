@@ -61,18 +61,21 @@ def _check_correcting(plan: Plan, rule: GateRule, options: RunOptions) -> None:
         raise user_error(
             "--stop-early goes by the judge alone", "leave out --stop-early or --corrected"
         )
-    if rule.gates_on_baseline and (options.unpaired or options.baseline[1:]):
+    if rule.gates_on_baseline and (options.unpaired or len(options.baseline) > 1):
         cause = "labels correct the paired difference from a single run"
         raise user_error(cause, "name one baseline, and leave out --unpaired")
     evals = dict(zip(plan.names, plan.evals, strict=True)) if plan.kind == "set" else {}
     joint = [name for name, each in evals.items() if len(each.graders) > 1]
-    if {*rule.fail_under, *rule.fail_over} & {*joint, *([None] if len(evals) > 1 else [])}:
+    limited = {*rule.fail_under, *rule.fail_over}
+    limits_the_set = len(evals) > 1 and None in limited
+    if limits_the_set or not limited.isdisjoint(joint):
         cause = "labels correct one score, not the mean of several graders or members"
         raise user_error(cause, "give each its own threshold: --fail-under NAME=X")
 
 
 def _check_stopping(plan: Plan, rule: GateRule, options: RunOptions) -> None:
-    first, leave_out = plan.evals[0], "leave out one of them"
+    first = plan.evals[0]
+    leave_out = "leave out one of them"
     if plan.kind not in ("eval", "table"):
         raise user_error("--stop-early works on one eval, not a set", "run them one at a time")
     if options.unpaired:

@@ -28,10 +28,13 @@ from harness.store.run import StoredRun
 class Gating:
     def __init__(self, plan: Plan, options: RunOptions) -> None:
         """Raises for options that cannot work with this plan."""
-        self._plan, self._options = plan, options
-        flags, has_baseline = options.gate_rule, bool(options.baseline)
+        self._plan = plan
+        self._options = options
+        flags = options.gate_rule
+        has_baseline = bool(options.baseline)
         check_rule(plan, flags)
-        self._rule, self._of_members = flags, dict[str, GateRule]()
+        self._rule = flags
+        self._of_members = dict[str, GateRule]()
         if not options.no_gate:
             check_written_gates(plan)
             self._rule = flags.over(plan.gate, has_baseline)
@@ -108,7 +111,7 @@ class Gating:
 
 
 def check_written_gates(plan: Plan) -> None:
-    """Those under `gate:`, whose problems are reported at their place in the registry."""
+    """Checks each `gate:`, and reports a problem at its place in the registry."""
     written: list[tuple[Kind, str, Plan]] = [
         ("eval_sets" if plan.kind == "set" else "evals", plan.name, plan)
     ]
@@ -121,7 +124,8 @@ def check_written_gates(plan: Plan) -> None:
         try:
             check_rule(own, GateRule().over(own.gate, has_baseline=True))
         except HarnessError as error:
-            cause, fix = f"`gate`: {error.problems[0].cause}", error.problems[0].fix
+            cause = f"`gate`: {error.problems[0].cause}"
+            fix = error.problems[0].fix
             if name not in plan.resolver.registry.entries(kind):
                 raise HarnessError(Problem(cause, fix)) from None
             raise plan.resolver.registry.resolve(kind, name)[0].error(cause, fix, "gate") from None

@@ -34,7 +34,7 @@ def _folders(value: object) -> object:
 
 
 def _read_tags(given: object) -> dict[str, str]:
-    """From a mapping, or from texts such as `branch=main`."""
+    """Reads a mapping, or texts such as `branch=main`."""
     if isinstance(given, Mapping):
         return {str(key): str(value) for key, value in given.items()}
     tags = {}
@@ -121,7 +121,8 @@ class RunOptions(Spec):
             "--fail-if-worse": self.fail_if_worse,
         }
         flags += [flag for flag, is_set in switches.items() if is_set]
-        flags += [] if self.margin is None else ["--margin", f"{self.margin:g}"]
+        if self.margin is not None:
+            flags += ["--margin", f"{self.margin:g}"]
         for flag, limits in (("--fail-under", self.fail_under), ("--fail-over", self.fail_over)):
             for name, limit in limits.items():
                 flags += [flag, f"{name}={limit:g}" if name else f"{limit:g}"]
@@ -145,7 +146,10 @@ class RunOptions(Spec):
         return gate
 
     def with_gate_of(self, kept: Mapping[str, Any]) -> Self:
-        """With the gate that a run has stored. A flag that is given here overrides its namesake."""
+        """These options with the gate that a run has stored.
+
+        A flag that is given here overrides its namesake.
+        """
         if self.no_gate:
             return self
         stored = self.read({name: kept[name] for name in GATE & kept.keys()})
@@ -164,6 +168,6 @@ class RunOptions(Spec):
         return self.but(**{name: type(self).model_fields[name].default for name in GATE})
 
     def over(self, kept: Mapping[str, Any]) -> Self:
-        """With the limits that a run has stored, except those that are given here."""
+        """These options with the limits that a run has stored, except those given here."""
         stored = self.read({name: kept[name] for name in KEPT & kept.keys()})
         return self.but(**{name: getattr(stored, name) for name in KEPT - self.model_fields_set})

@@ -40,7 +40,7 @@ class Plan:
 
     @property
     def gate(self) -> GateSpec | None:
-        """That of the whole run. The members of a set may have their own too."""
+        """The gate of the whole run. The members of a set may have their own too."""
         return self.set_gate if self.kind == "set" else self.evals[0].spec.eval.gate
 
     @property
@@ -162,7 +162,8 @@ def plan_each(
     resolver: Resolver, specs: Sequence[EvalSpec], models: Sequence[ModelSpec], options: RunOptions
 ) -> list[EvalPlan]:
     """Raises the problems of all together."""
-    problems, plans = Problems(), []
+    problems = Problems()
+    plans = []
     for spec in specs:
         with problems.collect():
             plans.append(_plan_with_checks(resolver, spec, models, options))
@@ -255,7 +256,8 @@ def _with_baseline_first(
     spec: RunSpec, baseline: StoredRun, resolver: Resolver, finds_checks: bool
 ) -> RunSpec:
     """The rows are kept in the spec, so that the run can be resumed without its baseline."""
-    baseline, selection = baseline.members.get(spec.eval.name, baseline), spec.selection
+    baseline = baseline.members.get(spec.eval.name, baseline)
+    selection = spec.selection
     if baseline.members:  # It is no run of this eval, which the check of the baseline reports.
         return spec
     whole = EvalPlan(
@@ -284,11 +286,13 @@ def _check_row_numbers(plan: EvalPlan, data: object, count: int) -> None:
 
 
 def plan_resume(run: StoredRun, resolver: Resolver, options: RunOptions) -> Plan:
-    evals, calling = [], not has_nothing_to_call(run)
+    evals = []
+    calling = not has_nothing_to_call(run)
     if calling:
         check_resumable(run)
     for part in run.parts:
-        spec, dataset = part.spec, part.spec.eval.dataset
+        spec = part.spec
+        dataset = part.spec.eval.dataset
         if dataset and dataset.path == INLINE_ROWS:
             spec = spec.but(eval=spec.eval.but(dataset=dataset.but(folders=(str(part.path),))))
         spec = spec.but(regrades=str(part.source)) if part.source else spec

@@ -28,7 +28,9 @@ class Preparer:
     def __init__(self, spec: RunSpec, graders: Graders, finds_checks: bool = False) -> None:
         """With `finds_checks`, checks that no grader reads raise `UnplannedCheck`."""
         self._finds_checks = finds_checks and not spec.eval.checks
-        self._spec, self._graders, self._answers = spec, graders, spec.eval.answers
+        self._spec = spec
+        self._graders = graders
+        self._answers = spec.eval.answers
         self._system = spec.eval.system_template
         self._first = True
         # An answer under another name, such as a pairwise judge's, may come as `completion`.
@@ -46,17 +48,21 @@ class Preparer:
     @property
     def reads(self) -> set[str]:
         """The fields to which a table's headers are matched."""
-        spec, answers = self._spec.eval, self._answers
+        spec = self._spec.eval
+        answers = self._answers
         names = {"id", "repeat", "messages", "turns", *answers.fields, *answers.input_fields}
-        names |= {"ideal"} if CLASSIFICATION in spec.metrics else set()
-        names |= {"choice", "annotators"} if spec.metaeval else set()
-        names |= {spec.cluster} if spec.cluster else set()
+        if CLASSIFICATION in spec.metrics:
+            names |= {"ideal"}
+        if spec.metaeval:
+            names |= {"choice", "annotators"}
+        if spec.cluster:
+            names |= {spec.cluster}
         names |= {CHECKS, *(self._prompt.names if self._prompt else ())}
         return names | self._graders.main.reads | (self._system.names if self._system else set())
 
     @property
     def answer_fields(self) -> set[str]:
-        """Those in which a row may bring an answer that the model would otherwise write."""
+        """The fields in which a row may bring an answer that the model would otherwise write."""
         return {*self._answers.inputs, *(["completion"] if self._may_be_completion else [])}
 
     def brought(self, fields: Mapping[str, Any], answer: str) -> str | None:
@@ -97,7 +103,8 @@ class Preparer:
 
     def prepare(self, sample: Sample) -> Sample:
         """Raises every problem that would keep this sample from being graded."""
-        spec, problems = self._spec, list[Problem]()
+        spec = self._spec
+        problems = list[Problem]()
         unanswered = self.unanswered(sample.fields)
         if self._finds_checks and has_checks(sample.fields):
             raise UnplannedCheck
@@ -168,7 +175,8 @@ class Preparer:
         stages = judge_stages(self._spec.eval.named_graders[name])
         shown = {field for s in stages for field in s.spec.placeholders - s.args.keys()}
         lacking = shown - {*sample.fields, *self._answers.inputs, "transcript", "criterion", "n"}
-        lacking -= {"input"} if has_turns(sample.fields) else set()
+        if has_turns(sample.fields):
+            lacking -= {"input"}
         return set() if lacking & {"input", "ideal", *self._answers.compared} else lacking
 
     def _problems_of_asking(self, answers: list[str], fields: dict[str, Any]) -> Iterator[Problem]:
@@ -196,14 +204,17 @@ class Preparer:
 
 
 def _awaits_reply(fields: Mapping[str, Any]) -> bool:
-    return is_chat(turns := fields.get("messages")) and bool(turns) and turns[-1]["role"] == "user"
+    turns = fields.get("messages")
+    return is_chat(turns) and bool(turns) and turns[-1]["role"] == "user"
 
 
 def _input_problems(name: str, fields: Mapping[str, Any]) -> Iterator[Problem]:
     if name not in fields:
         fix = f"fill it in, or name its column with `fields: {{{name}: COLUMN}}`"
         yield Problem(f"the sample has no `{name}`", nearest(name, fields, fix))
-    elif type(value := fields[name]) in (str, int, float) or (value and is_chat(value)):
+        return
+    value = fields[name]
+    if type(value) in (str, int, float) or (value and is_chat(value)):
         texts = [message.get("content") for message in value] if is_chat(value) else [value]
         if all(text is None or not str(text).strip() for text in texts):
             yield Problem(f"`{name}` is blank", "fill it in, or remove the row")
@@ -214,11 +225,11 @@ def _input_problems(name: str, fields: Mapping[str, Any]) -> Iterator[Problem]:
 
 def _history_to_come(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The `input` that scripted turns will have, with a mark for each reply."""
-    roles = ("user", "assistant")
-    turns = [zip(roles, (str(turn), "…"), strict=True) for turn in fields["turns"]]
-    return {
-        "input": [{"role": role, "content": text} for turn in turns for role, text in turn][:-1]
-    }
+    history = []
+    for turn in fields["turns"]:
+        history.append({"role": "user", "content": str(turn)})
+        history.append({"role": "assistant", "content": "…"})
+    return {"input": history[:-1]}
 
 
 def _turn_problems(fields: Mapping[str, Any]) -> Iterator[Problem]:

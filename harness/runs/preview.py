@@ -23,7 +23,8 @@ from harness.specs.graders import CascadeSpec, ChecksSpec, judge_stages, with_in
 from harness.specs.model import ModelSpec
 
 ANSWER = "<the model's answer>"
-SHORT_REPLY, LONG_REPLY = 10, 1000
+SHORT_REPLY = 10
+LONG_REPLY = 1000
 """Tokens. A token limit takes the place of the long reply."""
 _SHOWN = 2
 
@@ -87,7 +88,8 @@ def _judges(plan: EvalPlan) -> Iterator[tuple[Grader, bool]]:
     for spec in plan.spec.eval.named_graders.values():
         first = spec.rule if isinstance(spec, CascadeSpec) and not spec.parallel else None
         if isinstance(spec, ChecksSpec):
-            yield from [(build_grader(spec), True)] if spec.judge else []
+            if spec.judge:
+                yield build_grader(spec), True
             continue
         for stage in judge_stages(spec):
             conditions = (each.when for each in with_inner_graders(spec))
@@ -103,19 +105,24 @@ def _not_sent() -> CallFailed:
 
 class _Rehearsal:
     def __init__(
-        self, found: _Tally, sample: Sample, share: Callable[[ModelSpec], float], shown: bool
+        self, found: _Tally, sample: Sample, price_share: Callable[[ModelSpec], float], shown: bool
     ) -> None:
-        self._found, self._share, self._shown = found, share, shown
+        self._found = found
+        self._price_share = price_share
+        self._shown = shown
         self._sample = replace(sample, fields=dict(sample.fields), outputs=dict(sample.outputs))
-        self._certain, self._answer_tokens = True, 0
+        self._certain = True
+        self._answer_tokens = 0
         self.judging_usd: list[float] = []
 
     async def play(self, plan: EvalPlan, judges: list[tuple[Grader, bool]]) -> None:
-        if (sample := self._sample).unreadable:
+        sample = self._sample
+        if sample.unreadable:
             return
         await plan.responder.respond(sample, self._ask_model, [])
         sample.fields |= {name: f"<the app's {name}>" for name in plan.preparer.app_fields}
-        for judge, self._certain in judges:
+        for judge, is_certain in judges:
+            self._certain = is_certain
             with suppress(HarnessError):  # A template may need more of an app's field than text.
                 await judge.apply(sample, self._ask_judge)
 
@@ -129,23 +136,25 @@ class _Rehearsal:
 
     def _count(self, role: Role, model: ModelSpec, request: Request) -> int:
         """Returns the tokens of a long reply."""
-        found, params = self._found, request.defaults | request.params | model.params
-        if not (
-            longest := int(params.get("max_tokens") or params.get("max_completion_tokens") or 0)
-        ):
+        found = self._found
+        params = request.defaults | request.params | model.params
+        longest = int(params.get("max_tokens") or params.get("max_completion_tokens") or 0)
+        if not longest:
             longest = found.assumed_tokens = LONG_REPLY
         tokens = estimate_tokens(request.prompt)
         low = cost_usd(model, tokens, min(SHORT_REPLY, longest))
         high = highest_cost_usd(model, tokens + self._answer_tokens, longest)
         if role == "judge":
-            self.judging_usd.append(self._share(model) * (high or 0))
-        found.calls[0] += self._certain
+            self.judging_usd.append(self._price_share(model) * (high or 0))
+        if self._certain:
+            found.calls[0] += 1
         found.calls[1] += 1
         if low is None or high is None:
             found.cost_usd = None
         elif found.cost_usd:
-            found.cost_usd[0] += self._share(model) * low * self._certain
-            found.cost_usd[1] += self._share(model) * high
+            if self._certain:
+                found.cost_usd[0] += self._price_share(model) * low
+            found.cost_usd[1] += self._price_share(model) * high
         if self._shown:
             found.prompts.append(Asked(self._sample.id, role, model.name, request.prompt))
         return longest

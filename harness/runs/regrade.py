@@ -40,10 +40,8 @@ def plan_regrade(
         regrade = part.spec.but(eval=spec, completions=None, regrades=str(part.path.resolve()))
         check_trusted(regrade, part, resolver, options)
         graders, stored = spec.named_graders, part.spec.eval.named_graders
-        same, same_rules = (
-            _unchanged(new, old, part, resolver, only)
-            for new, old in ((graders, stored), (_rules(graders), _rules(stored)))
-        )
+        same = _unchanged(graders, stored, part, resolver, only)
+        same_rules = _unchanged(_rules(graders), _rules(stored), part, resolver, only)
         regrade = regrade.but(keeps=dict(_kept(spec, same, only)), same_rules=same_rules)
         return EvalPlan(regrade, resolver.functions, only in (None, CHECKS) and not spec.metaeval)
 
@@ -61,7 +59,8 @@ def plan_regrade(
 
 
 def _eval_now(run: StoredRun, resolver: Resolver) -> EvalSpec:
-    spec, registry = run.spec.eval, resolver.registry
+    spec = run.spec.eval
+    registry = resolver.registry
     if spec.name in registry.entries("evals"):
         now = registry.eval(spec.name, run.spec.overrides)
         return _with_data_of(now, spec).with_graders(now.named_graders)
@@ -83,7 +82,8 @@ def _with_judges(
         raise user_error(f"the eval has no grader named {only!r}", fix)
     if judge and len(graders) > 1 and only is None:
         raise user_error("the eval has several graders", "say which takes --spec with --grader")
-    model, result = resolver.model(options.judge) if options.judge else None, {}
+    model = resolver.model(options.judge) if options.judge else None
+    result = {}
     for name, grader in graders.items():
         if only in (None, name):
             # With no judge named anywhere, the run's own judge grades again.
@@ -123,7 +123,10 @@ def _unchanged(
 
 
 def _kept(spec: EvalSpec, same: Mapping[str, str], only: str | None) -> Iterator[tuple[str, str]]:
-    """If nothing has changed, the user wants everything graded again. Rules always are."""
+    """The graders whose grades are kept, each with its former name.
+
+    If nothing has changed, the user wants everything graded again. Rules always are.
+    """
     if len(same) == len(spec.named_graders):
         return
     for name, was in same.items():
@@ -142,9 +145,9 @@ def _with_data_of(now: EvalSpec, stored: EvalSpec) -> EvalSpec:
 
 
 def _with_its_judge_now(grader: GraderSpec, resolver: Resolver) -> GraderSpec:
-    for main in judge_stages(grader)[-1:]:
-        if main.spec.name in resolver.registry.entries("modelgraded"):
-            return _with_spec(grader, resolver.registry.judge(main.spec.name))
+    judges = judge_stages(grader)
+    if judges and judges[-1].spec.name in resolver.registry.entries("modelgraded"):
+        return _with_spec(grader, resolver.registry.judge(judges[-1].spec.name))
     return grader
 
 

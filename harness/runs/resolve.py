@@ -42,14 +42,14 @@ class Resolver:
 
     def models(self, model: ModelLike | None) -> list[ModelSpec]:
         """Several, as in `a,b`, answer side by side for a judge that compares them."""
-        given = model.split(",") if isinstance(model, str) else [] if model is None else [model]
-        return [self.model(each) for each in given]
+        if isinstance(model, str):
+            return [self.model(name) for name in model.split(",")]
+        return [] if model is None else [self.model(model)]
 
     def judge(self, spec: SpecLike, **keys: Any) -> JudgeGraderSpec:
         """`keys` are further ones of the grader, such as `pass_threshold`."""
-        grader = self.registry.inline_eval(
-            {"grader": {"type": "judge", "spec": spec, **keys}}
-        ).grader
+        written = {"type": "judge", "spec": spec, **keys}
+        grader = self.registry.inline_eval({"grader": written}).grader
         assert isinstance(grader, JudgeGraderSpec)
         return grader
 
@@ -65,14 +65,14 @@ class Resolver:
             return self.registry.inline_eval(self._with_functions_named(eval))
         if not isinstance(eval, str):
             raise user_error("the eval is neither a name nor a dict", "pass samples as data=[...]")
-        if eval not in self.registry.entries("evals") and eval in self.registry.entries(
-            "modelgraded"
-        ):
+        entries = self.registry.entries
+        if eval not in entries("evals") and eval in entries("modelgraded"):
             return EvalSpec(name=eval, grader=self.judge(eval))
         return self.registry.eval(eval)
 
     def evals(self, names: Iterable[str]) -> list[EvalSpec]:
-        problems, specs = Problems(), []
+        problems = Problems()
+        specs = []
         for name in names:
             with problems.collect():
                 specs.append(self.registry.eval(name))
@@ -81,7 +81,8 @@ class Resolver:
 
     def eval_set(self, name: str) -> EvalSet:
         registry = self.registry
-        spec, (entry, _) = registry.eval_set(name), registry.resolve("eval_sets", name)
+        spec = registry.eval_set(name)
+        (entry, _) = registry.resolve("eval_sets", name)
         matched = {pattern: registry.matching(pattern) for pattern in spec.evals}
         for pattern in spec.evals:
             if not matched[pattern] and pattern in registry.entries("eval_sets"):
@@ -94,7 +95,8 @@ class Resolver:
                 next(iter(spec.evals), ""), registry.entries("evals"), "see `harness list`"
             )
             raise entry.error(f"the set {name!r} matches no eval", fix, "evals")
-        weights, fix = spec.weights, "give each member of the set one weight"
+        weights = spec.weights
+        fix = "give each member of the set one weight"
         if isinstance(weights, dict):
             pairs = [(m, w) for p, w in weights.items() for m in registry.matching(p) or [p]]
             weights = dict(pairs)

@@ -20,6 +20,9 @@ from harness.specs.judge import laid_out
 from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec
 
+_REFERENCES = ("id", "input", "ideal", "choice", "rubric", "rubrics")
+"""An app may not replace these fields, since its answer is graded against them."""
+
 
 class Responder:
     """Holds no file and no model. Each input is answered once, however many graders read it."""
@@ -27,22 +30,18 @@ class Responder:
     def __init__(
         self, spec: RunSpec, shots: list[Message], preparer: Preparer, graders: Graders
     ) -> None:
-        self._spec, self._eval, self._shots, self._preparer = spec, spec.eval, shots, preparer
-        self._answers, self._system = spec.eval.answers, spec.eval.system_template
+        self._spec = spec
+        self._eval = spec.eval
+        self._shots = shots
+        self._preparer = preparer
+        self._answers = spec.eval.answers
+        self._system = spec.eval.system_template
         self._fields = self._answers.fields
         tools = {"tools": list(spec.eval.tools)} if spec.eval.tools else {}
         self._params = spec.eval.params | tools
         self._has_app = any(model.provider == "py" for model in spec.models)
         specs = spec.eval.named_graders
-        self._references = {
-            "id",
-            "input",
-            "ideal",
-            "choice",
-            "rubric",
-            "rubrics",
-            spec.eval.cluster,
-        }
+        self._references = {*_REFERENCES, spec.eval.cluster}
         self._references.update(*(graders[n].reads for n in specs if not judge_stages(specs[n])))
         self._references.update(*(formula.fields for formula in graders.main.formulas))
         self._checks = graders.get(CHECKS)
@@ -51,7 +50,8 @@ class Responder:
         """Adds to the sample and to `calls` as it goes, so a failure keeps what came before."""
         if sample.unreadable:
             raise CallFailed(sample.unreadable)
-        fields, answered = sample.fields, dict[str, str]()
+        fields = sample.fields
+        answered = dict[str, str]()
         for name in self._fields:
             asked = self._answers.inputs.get(name)
             if source := self._preparer.brought(fields, name) or answered.get(asked or ""):
@@ -65,7 +65,9 @@ class Responder:
     ) -> None:
         if self._spec.regrades:
             raise CallFailed("the regraded run has no answer here; resume that run, then regrade")
-        models, (count, layout) = self._spec.models, (self._answers.count, self._answers.template)
+        models = self._spec.models
+        count = self._answers.count
+        layout = self._answers.template
         if count == 1 or not layout:
             sample.fields[name] = await self._converse(
                 sample, asked, name, models[0], 0, ask, calls
@@ -90,7 +92,8 @@ class Responder:
         calls: list[Call],
     ) -> str:
         """Stores the output under `name`, and returns its text."""
-        fields, output = sample.fields, Output(model.name)
+        fields = sample.fields
+        output = Output(model.name)
         scripted = asked == "input" and has_turns(fields)
         first, *later = fields["turns"] if scripted else [fields[asked]]
         if asked == "input" and self._eval.prompt:
@@ -98,10 +101,11 @@ class Responder:
         opening = self._opening(first, fields, self._shots)
         added: dict[str, Any] = {}
         for turn in [None, *later]:
-            output.messages += as_messages(turn) if turn else []
+            if turn:
+                output.messages += as_messages(turn)
             prompt = [*as_messages(opening), *output.messages] if turn else opening
             request = Request(
-                prompt, self._params, self._eval.defaults, (), (sample.repeat, number)
+                prompt, self._params, self._eval.defaults, draw=(sample.repeat, number)
             )
             request.sample = dict(fields) if self._has_app else {}
             reply = await reply_to(request, model, ask, calls)
@@ -142,7 +146,8 @@ class Responder:
 
 def take_answer(sample: Sample, source: str, name: str) -> None:
     """Makes the answer in the field `source` the text that graders find under `name`."""
-    given, output = sample.fields[source], sample.outputs.get(source) or Output()
+    given = sample.fields[source]
+    output = sample.outputs.get(source) or Output()
     if type(given) is not str:
         is_json = isinstance(given, dict | list) and not (given and is_chat(given))
         given = json.dumps(given, ensure_ascii=False) if is_json else as_text(given)

@@ -66,8 +66,13 @@ class EvalRunner:
         tracker: Tracker | None = None,
     ) -> None:
         """`name` tells it from the other runners of its plan. A `tracker` may stop it early."""
-        self._name, self.plan, self.folder, self._tracker = name, plan, folder, tracker
-        self._graders, self._pool, self._watcher = graders, pool, watcher
+        self._name = name
+        self.plan = plan
+        self.folder = folder
+        self._tracker = tracker
+        self._graders = graders
+        self._pool = pool
+        self._watcher = watcher
         self._models = {
             (role, spec.name): pool.open(plan.with_code(spec), role) for role, spec in plan.models()
         }
@@ -131,12 +136,13 @@ class EvalRunner:
                 yield sample
 
     def _numbered(self) -> Iterator[Sample]:
-        """All samples. Notes how many earlier ones ask the same as each."""
+        """Yields all samples. Notes how many earlier ones ask the same as each."""
         seen: Counter[int] = Counter()
         question = self.plan.spec.eval.answers.question
         for sample in self.plan.samples():
             if self._numbers_duplicates and not sample.repeat:
-                seen[key := key_of(question(sample.fields))] += 1
+                key = key_of(question(sample.fields))
+                seen[key] += 1
                 if seen[key] > 1:
                     self._occurrences[sample.row] = seen[key] - 1
             yield sample
@@ -154,9 +160,20 @@ class EvalRunner:
         else:
             sample.scrubbed |= any(call.reply.scrubbed for call in calls)
             grade, named = await self._graders.grade(sample, partial(self._ask, sample, "judge"))
-        head = sample.id, sample.row, sample.repeat, grade.status, grade.score, grade.choice
-        record = Record(*head, sample.fields, calls, grade, sample.outputs, named)
-        record.earlier_effort = sample.earlier_effort
+        record = Record(
+            id=sample.id,
+            row=sample.row,
+            repeat=sample.repeat,
+            status=grade.status,
+            score=grade.score,
+            choice=grade.choice,
+            sample=sample.fields,
+            calls=calls,
+            grade=grade,
+            outputs=sample.outputs,
+            named_grades=named,
+            earlier_effort=sample.earlier_effort,
+        )
         record.scrubbed = sample.scrubbed or holds_secret(record)
         self._records.append(record)
         self._finish(record)

@@ -23,7 +23,8 @@ class Scheduler:
 
         Runners `in_step` take a sample each in turn, so that they have the same ones at any stop.
         """
-        self._runners, self._window = runners, window
+        self._runners = runners
+        self._window = window
         self._stages = [runners] if in_step else [[runner] for runner in runners]
         self._in_flight = 0
         self._changed = asyncio.Event()

@@ -23,8 +23,9 @@ _MOST_SHARDS = 100_000
 
 
 def select(read: Callable[[], Iterator[Sample]], spec: RunSpec) -> Iterator[Sample]:
-    """All shards' samples. `in_shard` then picks one's."""
-    selection, take = spec.selection, spec.eval.dataset.take if spec.eval.dataset else None
+    """The samples that the run selects, in all shards. `in_shard` then picks one's."""
+    selection = spec.selection
+    take = spec.eval.dataset.take if spec.eval.dataset else None
 
     def candidates() -> Iterator[Sample]:
         if selection.split is None:
@@ -60,12 +61,15 @@ def random_rows(
         return sample.row, key_of(opening), key_of(others)
 
     rows, openings, others = np.fromiter(map(keys, samples), (np.int64, 3)).T
-    # The other columns count only where the input alone does not tell the rows apart.
-    _, groups, sizes = np.unique(openings, return_inverse=True, return_counts=True)
-    contents = np.where(sizes[groups] > 1, combined([openings, others]), openings)
-    contents = openings if cluster else contents
-    # Equal samples are drawn apart, unless they are one cluster.
-    copies = np.zeros_like(rows) if cluster else occurrences(contents, np.ones(len(rows), bool))
+    if cluster:
+        contents = openings
+        copies = np.zeros_like(rows)
+    else:
+        # The other columns count only where the input alone does not tell the rows apart.
+        _, groups, sizes = np.unique(openings, return_inverse=True, return_counts=True)
+        contents = np.where(sizes[groups] > 1, combined([openings, others]), openings)
+        # Equal samples are drawn apart.
+        copies = occurrences(contents, np.ones(len(rows), bool))
     places = np.fromiter(map(_place, map(int, contents), map(int, copies)), np.int64)
     is_preferred = np.isin(places, places[np.isin(rows, [] if preferred is None else preferred)])
     order = np.lexsort((places, ~is_preferred))
@@ -121,7 +125,8 @@ def in_shard(sample: Sample, selection: Selection) -> bool:
 
 def _splitter(spec: RunSpec) -> Callable[[Sample], str]:
     """A cluster, or else a question, stays on one side, so that tuning on dev cannot leak."""
-    cluster, answers = spec.eval.cluster, spec.eval.answers
+    cluster = spec.eval.cluster
+    answers = spec.eval.answers
 
     # Clustering by the question itself leaves the halves as they are.
     by_question = answers.input_fields == [cluster] and not spec.selection.split_by_id

@@ -46,5 +46,6 @@ class Spool:
     def __iter__(self) -> Iterator[Sample]:
         offset = 0
         while offset < self._size:
-            sample, offset = self.at(offset), self._file.tell()
+            sample = self.at(offset)
+            offset = self._file.tell()
             yield sample

@@ -54,7 +54,8 @@ class SampleOrder:
         """For each of `rows`, its unit's place in the draw."""
         self.sizes = self.by_unit(np.ones(len(self.rows)))
         self.unit_of, self.repeats_of = np.zeros((2, self.rows[-1] + 1), dtype=np.int32)
-        self.unit_of[self.rows], self.repeats_of[self.rows] = self.units, repeats
+        self.unit_of[self.rows] = self.units
+        self.repeats_of[self.rows] = repeats
         self.order: Sequence[int] = array("q", self.unit_of[rows].argsort(kind="stable"))
         """Indices into `EvalPlan.samples`."""
 
@@ -75,7 +76,8 @@ class RunningBounds:
 
         `sizes` counts each unit's samples, if only some are in the figure.
         """
-        self._draw, self._of_record = draw, of_record
+        self._draw = draw
+        self._of_record = of_record
         # A sample with no score yet may be worth anything, be it failed or still in flight.
         self.bounds = Bounds(
             np.zeros(len(draw.sizes)), (draw.sizes if sizes is None else sizes).copy()
@@ -100,7 +102,7 @@ def _merits(name: str, grader: Grader, mirrored: bool) -> Callable[[Record], Int
             return UNIT
         if (grade := record.grade_by(name)).status == "skipped":
             return None
-        low, high = map(grader.share, grader.bounds(grade))
+        low, high = map(grader.normalised, grader.bounds(grade))
         return (1 - high, 1 - low) if mirrored else (low, high)
 
     return of_record
@@ -118,9 +120,11 @@ class Tracker:
     def __init__(
         self, rule: "StopRule", plan: EvalPlan, limits: Sequence[Limit], matched: Matched | None
     ) -> None:
-        self._rule, self._draw, self._graders = rule, rule.draw, plan.graders.with_main
+        self._rule = rule
+        self._draw = rule.draw
+        self._graders = plan.graders.with_main
         self._limits = {limit.key: found for limit in limits if (found := self._watched(limit))}
-        self._baseline = dict(_against(matched, plan, rule.draw)) if matched else {}
+        self._baseline = dict(_baseline_bounds(matched, plan, rule.draw)) if matched else {}
         self.overall = self._tally(MAIN, not plan.graders.main.higher_is_better)
         # A limit that cannot be watched, as on latency, can be met only by the full run.
         self._gates = len(limits) + len(self._baseline)
@@ -146,8 +150,10 @@ class Tracker:
             return RunningBounds(self._draw, _passes), limit.value
         if limit.figure not in self._graders:
             return None
-        share = self._graders[limit.figure].share(limit.value)
-        return self._tally(limit.figure, limit.is_upper), 1 - share if limit.is_upper else share
+        threshold = self._graders[limit.figure].normalised(limit.value)
+        if limit.is_upper:
+            threshold = 1 - threshold
+        return self._tally(limit.figure, mirrored=limit.is_upper), threshold
 
     @property
     def stop(self) -> Stop | None:
@@ -164,10 +170,8 @@ class Tracker:
         return min(self._drawn, self._done) >= FIRST_LOOK and self._done <= self._last_look
 
     def add(self, record: Record) -> None:
-        unit, repeats = (
-            int(self._draw.unit_of[record.row]),
-            self._repeats.setdefault(record.row, []),
-        )
+        unit = int(self._draw.unit_of[record.row])
+        repeats = self._repeats.setdefault(record.row, [])
         repeats.append(record)
         if len(repeats) == self._draw.repeats_of[record.row]:
             del self._repeats[record.row]
@@ -186,7 +190,7 @@ class Tracker:
         self._rule.count()
 
     def scores(self) -> Bounds:
-        """In the order drawn, whatever the order in which the replies came."""
+        """The scores in the order of the draw, whatever the order in which the replies came."""
         return self.overall.bounds.first(self._drawn)
 
     def gate_is_settled(self) -> bool:
@@ -229,30 +233,25 @@ class StopRule:
     """A run goes on while its gate is open, or while it may be the best of several."""
 
     def __init__(self, plan: Plan, rule: GateRule, matches: Sequence[Matched]) -> None:
-        first, self.margin, self.is_race = plan.evals[0], rule.margin, len(plan.evals) > 1
+        first = plan.evals[0]
+        self.margin = rule.margin
+        self.is_race = len(plan.evals) > 1
         matches = matches if rule.margin is not None else ()
         cluster_by = matches[0].baseline.first.spec.eval.cluster if matches else None
         # The same command draws the same order, so that it can go on where it was interrupted.
         seed = abs(key_of(first.fingerprint, [each.spec.label for each in plan.evals]))
         self.draw = SampleOrder(first, cluster_by or first.spec.eval.cluster, seed)
-        self.trackers = [
-            Tracker(
-                self,
-                each,
-                (rule.for_cell(name, plan.names) if plan.kind == "table" else rule).limits(
-                    each.graders
-                ),
-                matched,
-            )
-            for name, each, matched in zip_longest(plan.names, plan.evals, matches)
-        ]
+        self.trackers: list[Tracker] = []
+        for name, each, matched in zip_longest(plan.names, plan.evals, matches):
+            own_rule = rule.for_cell(name, plan.names) if plan.kind == "table" else rule
+            self.trackers.append(Tracker(self, each, own_rule.limits(each.graders), matched))
         self._done = self._next_look = 0
         self._running = len(self.trackers)
         self._skipped_by: dict[int, list[Tracker]] = {}
 
     @property
     def most_in_flight(self) -> int:
-        """For each run that goes on."""
+        """The most samples that each unsettled run may have under way."""
         return max(_FEWEST_IN_FLIGHT, most_in_flight(self._done) // max(self._running, 1))
 
     def count(self) -> None:
@@ -289,7 +288,7 @@ class StopRule:
         return is_beaten(highs, np.array(rivals), self.draw.sizes)
 
 
-class _Against(NamedTuple):
+class _BaselineBounds(NamedTuple):
     """One grader's scores in the baseline, and the run's so far on the same samples."""
 
     span: float
@@ -299,12 +298,15 @@ class _Against(NamedTuple):
     tally: RunningBounds
 
 
-def _against(matched: Matched, plan: EvalPlan, draw: SampleOrder) -> Iterator[tuple[str, _Against]]:
-    """For each grader that `--margin` applies to."""
+def _baseline_bounds(
+    matched: Matched, plan: EvalPlan, draw: SampleOrder
+) -> Iterator[tuple[str, _BaselineBounds]]:
+    """The bounds for each grader that `--margin` applies to."""
     for name in matched.graders.names:
         scores = matched.scores(name).upright().on(UNIT).where(matched.samples)
         counts = ~np.isnan(scores.low) & (matched.samples != UNMATCHED)
-        has_row, sizes = np.zeros(len(draw.unit_of), bool), draw.by_unit(counts)
+        has_row = np.zeros(len(draw.unit_of), bool)
+        sizes = draw.by_unit(counts)
         has_row[draw.rows] = counts
         low, high = (draw.by_unit(np.where(counts, end, 0)) for end in (scores.low, scores.high))
         grader = plan.graders[own_name(plan.graders, name)]
@@ -312,5 +314,7 @@ def _against(matched: Matched, plan: EvalPlan, draw: SampleOrder) -> Iterator[tu
         if counts.any():
             yield (
                 name,
-                _Against(matched.scores(name).span, has_row, sizes, Bounds(low, high), tally),
+                _BaselineBounds(
+                    matched.scores(name).span, has_row, sizes, Bounds(low, high), tally
+                ),
             )

@@ -33,11 +33,16 @@ class StoredSource:
     """A corrected reference therefore counts. A sample that the data no longer has stays as is."""
 
     def __init__(self, spec: RunSpec, graders: Graders, preparer: Preparer) -> None:
-        self._run, self._spec, self._graders = StoredRun(str(spec.regrades)), spec, graders
+        self._run = StoredRun(str(spec.regrades))
+        self._spec = spec
+        self._graders = graders
         self._preparer = preparer
         self.stored_repeats = spec.repeats if spec.stored_repeats else 0
-        self._current, self._offsets = Spool(), array("q")
-        self._file, self._updated, self._kept = "", 0, 0
+        self._current = Spool()
+        self._offsets = array("q")
+        self._file = ""
+        self._updated = 0
+        self._kept = 0
         manifest = self._run.manifest
         behind = manifest.origin or [manifest.fingerprint, manifest.code, manifest.weights_served]
         self._digest = sha256(canonical(behind))
@@ -60,10 +65,18 @@ class StoredSource:
             now = None if partner == UNMATCHED else self._current.at(self._offsets[partner]).fields
             for record in records:
                 fields = record.sample if now is None else now | self._answers_of(record)
-                self._updated += now is not None
-                self._kept += now is None
-                where = record.row, record.repeat, str(self._run.path), None
-                sample = Sample(record.id, fields, *where, record.outputs)
+                if now is None:
+                    self._kept += 1
+                else:
+                    self._updated += 1
+                sample = Sample(
+                    record.id,
+                    fields,
+                    record.row,
+                    record.repeat,
+                    file=str(self._run.path),
+                    outputs=record.outputs,
+                )
                 sample.earlier_effort = record.effort if record.calls else record.earlier_effort
                 sample.grades = self._grades(record, fields, self._spec.keeps)
                 # The data may have brought back what was removed, as with a reference.
@@ -98,9 +111,11 @@ class StoredSource:
         self, record: Record, fields: Mapping[str, Any], names: Mapping[str, str]
     ) -> dict[str, Grade]:
         """The stored grades of these graders that stand, as what they read has not changed."""
-        kept, fields = {}, scrub_value(fields) if record.scrubbed else fields
+        kept = {}
+        fields = scrub_value(fields) if record.scrubbed else fields
         for name, was in names.items():
-            grade, grader = record.grades.get(was), self._graders[name]
+            grade = record.grades.get(was)
+            grader = self._graders[name]
             reads = (
                 {*fields, *record.sample} if grader.reads_everything else _read_by(grader, fields)
             )
@@ -122,11 +137,13 @@ class StoredSource:
         )
         old = np.fromiter(map(self._keys, stored), (np.int64, 5))
         # A row that brings its answer is the same sample only as a record of that answer.
-        answered = 1 if new[:, 4].any() else 0
+        brings_answers = new[:, -1].any()
 
         def keys(side: Ints) -> SampleKeys:
             ids, rows, question, others, answer = side.T
-            return SampleKeys(ids, rows, combined([question, answer * answered]), others)
+            if not brings_answers:
+                answer = np.zeros_like(answer)
+            return SampleKeys(ids, rows, combined([question, answer]), others)
 
         same, edited = match(keys(old), keys(new))
         return np.where(same == UNMATCHED, edited, same)
@@ -147,8 +164,13 @@ class StoredSource:
             problems.raise_any()
 
     def _keys(self, sample: Sample) -> list[int]:
-        """Its id, row, question, other fields and stored answer. Any field may be a reference."""
-        fields, outputs, answers = scrub_value(sample.fields), sample.outputs, self._run.answers
+        """The keys of the sample's id, row, question, other fields and stored answer.
+
+        Any field may be a reference.
+        """
+        fields = scrub_value(sample.fields)
+        outputs = sample.outputs
+        answers = self._run.answers
         question = [field_key(fields, outputs, name) for name in self._question]
         asked = key_of(question, fields.get("repeat"))
         returned = (name for output in outputs.values() for name in output.fields)

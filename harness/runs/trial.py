@@ -36,7 +36,8 @@ class Tried(Result, frozen=True):
 class Trial:
     def __init__(self, spec: JudgeGraderSpec, cases: Sequence[Case], source: str = "") -> None:
         """Raises every problem of the cases. `source` names them in its messages."""
-        self.grader, self._answers = build_grader(spec), answers_for([spec])
+        self.grader = build_grader(spec)
+        self._answers = answers_for([spec])
         self._cases: list[tuple[Case, Sample, list[str]]] = []
         problems = Problems()
         for number, case in enumerate(cases, 1):

@@ -71,7 +71,7 @@ def check_trusted(
 
 
 def has_nothing_to_call(run: StoredRun) -> bool:
-    """By the records too, since the stored summary is only the run's own word."""
+    """Whether the run is finished. The records decide, as a stored summary may be false."""
     recorded = any(len(part.table) for part in run.parts)
     return recorded and run.counts.whole and not run.has_code_to_run
 
@@ -95,7 +95,10 @@ def as_stored(spec: RunSpec) -> RunSpec:
 
 
 def key_proofs(models: Iterable[ModelSpec]) -> list[str]:
-    """Only the holder of a key can make its proof, and the key cannot be had from it."""
+    """Proofs that these models' keys were at hand.
+
+    Only the holder of a key can make its proof, and the key cannot be had from it.
+    """
     inner = (each for model in models for each in model.with_inner_models())
     return sorted({_proof(model) for model in inner if _key(model)})
 

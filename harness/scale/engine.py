@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 
 
 class ScalingEngine(Engine):
-    """With neither option, it still collects the batches that a run has submitted before."""
+    """An engine that can use batches or Ray.
+
+    With neither option, it still collects the batches that a run has submitted before.
+    """
 
     _workers: "Workers | None" = None
     _batches: "Batches | None" = None
@@ -35,7 +38,8 @@ class ScalingEngine(Engine):
 
     @contextmanager
     def pool(self, out: Path) -> Iterator[ModelPool]:
-        options, budget = self.options, self._budget(out)
+        options = self.options
+        budget = self._budget(out)
         self.flags = " --engine ray" if options.engine == "ray" else ""
         hosts: dict[str, Host] = {}
         if options.engine == "ray":

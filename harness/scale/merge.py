@@ -58,7 +58,8 @@ def _problems(shards: Sequence[StoredRun]) -> Iterator[Problem]:
     if not shards:
         raise user_error("there is nothing to merge", "name the folder of each shard")
     seen: dict[int, Path] = {}
-    first, count = shards[0], _shard(shards[0])[1]
+    first = shards[0]
+    count = _shard(shards[0])[1]
     for run in shards:
         index, of = _shard(run)
         differences = [f"the shards were {count}, now {of}"] if of != count else []
@@ -106,7 +107,10 @@ def _differences(first: StoredRun, other: StoredRun) -> Iterator[str]:
         )
         yield from changes(before, after)
         old, new = ours.manifest, theirs.manifest
-        if old.origin != new.origin if ours.spec.regrades else old.fingerprint != new.fingerprint:
+        is_same = (
+            old.origin == new.origin if ours.spec.regrades else old.fingerprint == new.fingerprint
+        )
+        if not is_same:
             what = "the data, or the code that answered it," if old.origin else "the data"
             yield f"{what} is not the same"
         for name, weights in old.weights_served.items():
@@ -162,8 +166,10 @@ def _limits(shards: Sequence[StoredRun]) -> dict[str, Any]:
             each["concurrency"] for each in options if "concurrency" in each
         )
     if "max_cost" in merged:
-        spent = (
-            sum(each.most_usd for each in joined(map(spending, s.parts)).values()) for s in shards
-        )
-        merged["max_cost"] = sum(map(lambda own, paid: own.get("max_cost", paid), options, spent))
+        merged["max_cost"] = sum(map(_cap_or_spending, shards))
     return merged
+
+
+def _cap_or_spending(shard: StoredRun) -> float:
+    spent = sum(each.most_usd for each in joined(map(spending, shard.parts)).values())
+    return float(shard.manifest.options.get("max_cost", spent))

@@ -29,8 +29,10 @@ from harness.specs.graders import (
 )
 from harness.specs.model import ModelSpec
 
-_BATCH, _BATCHES_OPEN = 32, 4
-_DEATHS, _FAILED_STARTS = 2, 3
+_BATCH = 32
+_BATCHES_OPEN = 4
+_DEATHS = 2
+_FAILED_STARTS = 3
 PATIENCE_S = 600
 """How long to wait while no worker runs: long enough for an autoscaler to bring up a node."""
 
@@ -52,13 +54,16 @@ class Workers:
         concurrency: int | None,
         note: Callable[[str], None],
     ) -> None:
-        self._functions, self._concurrency, self._note = functions, concurrency, note
+        self._functions = functions
+        self._concurrency = concurrency
+        self._note = note
         self._samples = samples
         self._targets: list[Target] = []
         self._ceilings: dict[str, asyncio.Semaphore] = {}
         self._steps: deque[_Step] = deque()
         self._suspects: deque[_Step] = deque()
-        self._added, self._loaded = asyncio.Event(), asyncio.Event()
+        self._added = asyncio.Event()
+        self._loaded = asyncio.Event()
         self._placed: set[Any] = set()
         self.window = 0
 
@@ -100,7 +105,8 @@ class Workers:
         index = len(self._targets) - 1
 
         def submit(given: Any) -> Awaitable[Any]:
-            self._steps.append(step := _Step(index, given, asyncio.Future()))
+            step = _Step(index, given, asyncio.Future())
+            self._steps.append(step)
             self._added.set()
             return step.outcome
 
@@ -110,7 +116,8 @@ class Workers:
         """Runs one worker, and replaces it when it dies, on another node if need be."""
         failed_starts = 0
         while True:
-            actor, held = _Actor.options(**resources).remote(), set[_Step]()
+            actor = _Actor.options(**resources).remote()
+            held = set[_Step]()
             try:
                 failed_starts += 1
                 await actor.run.remote([])
@@ -154,7 +161,8 @@ class Workers:
                 elif self._suspects:
                     await actor.run.remote([])  # If it has died already, the step is not to blame.
                     if self._suspects:
-                        held.add(step := self._suspects.popleft())
+                        step = self._suspects.popleft()
+                        held.add(step)
                         step.deaths += 1
                         await _send(actor, [step], held)
                 else:
@@ -209,7 +217,8 @@ class _RemoteRule(Wrapper):
     def __init__(self, inner: Grader, submit: Callable[[Sample], Awaitable[Grade]]) -> None:
         super().__init__(inner)
         self._submit = submit
-        self.higher_is_better, self.pass_threshold = inner.higher_is_better, inner.pass_threshold
+        self.higher_is_better = inner.higher_is_better
+        self.pass_threshold = inner.pass_threshold
 
     def prepare(self, sample: Sample) -> Sample:
         return self.inner.check(sample)

@@ -80,7 +80,7 @@ class Worker:
         return None
 
     async def run(self, steps: Sequence[tuple[int, Any]]) -> list[Any]:
-        """Each step's reply, grade or exception."""
+        """Runs the steps, and returns each one's reply, grade or exception."""
         work = (self._targets[target](given) for target, given in steps)
         return await asyncio.gather(*work, return_exceptions=True)
 
@@ -91,7 +91,8 @@ class Worker:
             return
         self._folder = TemporaryDirectory()
         for name, (_, code) in sources.items():
-            (path := Path(self._folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
+            path = Path(self._folder.name, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(code)
         sys.path.insert(0, self._folder.name)
 

@@ -24,7 +24,10 @@ _NO_EFFECT = {
 
 
 def changes(old: object, new: object, path: str = "", names: bool = True) -> Iterator[str]:
-    """Without `names`, what a judge or a model is called makes no difference either."""
+    """Describes each difference between two specs.
+
+    Without `names`, what a judge or a model is called makes no difference either.
+    """
     if isinstance(old, Spec) and isinstance(new, Spec) and type(old) is type(new):
         ignored = _NO_EFFECT.get(type(old).__name__, set())
         if not names and type(old).__name__ in ("JudgeSpec", "ModelSpec"):

@@ -10,7 +10,14 @@ from harness.specs.base import Spec, names
 
 def _listed(values: Any) -> list[Any]:
     values = values if isinstance(values, list | tuple) else [values]
-    return ["" if v is None else str(v).lower() if isinstance(v, bool) else v for v in values]
+    return [_as_cell(value) for value in values]
+
+
+def _as_cell(value: Any) -> Any:
+    """Writes YAML's null and booleans as a table's cell holds them."""
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 class Take(Spec):

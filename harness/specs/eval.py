@@ -210,7 +210,7 @@ class EvalSpec(Spec):
     @field_validator("tools")
     @classmethod
     def _in_chat_form(cls, tools: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
-        """Also takes the flat forms of the Responses API and of Anthropic."""
+        """The tools in chat form. It also reads Responses' and Anthropic's flat forms."""
         functions = [dict(tool.get("function", tool)) for tool in tools]
         for function in functions:
             if not function.get("name") or function.pop("type", "function") != "function":

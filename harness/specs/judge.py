@@ -181,7 +181,8 @@ class JudgeSpec(Spec):
     @classmethod
     def _choices_pair_up(cls, swap: Swap | None, info: ValidationInfo) -> Swap | None:
         if swap and "choice_strings" in info.data:
-            choices, pairs = _choices(info.data["choice_strings"], 2), swap.choices
+            choices = _choices(info.data["choice_strings"], 2)
+            pairs = swap.choices
             if not pairs or any(a not in choices or pairs.get(b) != a for a, b in pairs.items()):
                 raise ValueError("`choices` must pair two choices; write it as {1: 2, 2: 1}")
         return swap
@@ -230,7 +231,8 @@ class JudgeSpec(Spec):
     @field_validator("rubric", "logprobs")
     @classmethod
     def _has_scores(cls, value: Any, info: ValidationInfo) -> Any:
-        if value and info.data.get("choice_scores", "refused") is None:
+        # A `choice_scores` that was refused is missing here, and has its own error.
+        if value and "choice_scores" in info.data and info.data["choice_scores"] is None:
             raise ValueError("the choices have no scores; add `choice_scores`")
         return value
 
@@ -242,7 +244,8 @@ class JudgeSpec(Spec):
             return threshold
         if not given["logprobs"]:
             raise ValueError("it needs each choice's probability; add `logprobs: true`")
-        choices, scores = _choices(given["choice_strings"], 0), given["choice_scores"]
+        choices = _choices(given["choice_strings"], 0)
+        scores = given["choice_scores"]
         worth = {float(c) if scores == "from_strings" else scores[c] for c in choices}
         if len(choices) != 2 or len(worth) != 2 or given.get("swap"):
             raise ValueError("it needs two choices with different scores, and no `swap`; remove it")
@@ -262,7 +265,7 @@ class JudgeSpec(Spec):
 
 
 def is_boolean(choices: Iterable[str]) -> bool:
-    """In JSON, such choices are booleans and not text."""
+    """Whether these choices are booleans, and not text, in JSON."""
     return {choice.lower() for choice in choices} == {"true", "false"}
 
 
@@ -290,9 +293,8 @@ def _choices(choice_strings: FromN | tuple[str, ...], n: int) -> tuple[str, ...]
 def _steps(ends: Any) -> list[str]:
     """Each whole number of a short range, or else its tenths."""
     is_pair = isinstance(ends, list | tuple) and len(ends) == 2
-    if not (
-        is_pair and all(_is_number(str(end)) for end in ends) and float(ends[0]) < float(ends[1])
-    ):
+    are_numbers = is_pair and all(_is_number(str(end)) for end in ends)
+    if not (are_numbers and float(ends[0]) < float(ends[1])):
         raise ValueError("`range` is not a lowest and a highest score; write it as [1, 7]")
     low, high = map(float, ends)
     is_short = low.is_integer() and high.is_integer() and 2 <= high - low <= 10

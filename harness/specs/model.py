@@ -108,12 +108,12 @@ class ModelSpec(Spec):
     def _plain_url(cls, url: str | None) -> str | None:
         if url is None:
             return None
-        parts = urlsplit(url := _base(url))
+        url = _base(url)
+        parts = urlsplit(url)
         if parts.username or parts.password or set(parse_qs(parts.query)) - {"api-version"}:
             raise ValueError("a password or query in the URL would be stored; use a key variable")
-        if not (
-            re.fullmatch(r"https?://[^\s\0-\x1f#]+", url) and parts.hostname and parts.port != 0
-        ):
+        is_http = re.fullmatch(r"https?://[^\s\0-\x1f#]+", url)
+        if not (is_http and parts.hostname and parts.port != 0):
             raise ValueError("a base URL looks like http://localhost:8000/v1")
         return url
 

@@ -46,9 +46,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 
 def render(template: Template, values: Mapping[str, Any]) -> str:
-    pieces, length = [], 0
+    pieces = []
+    length = 0
     for piece in template.generate(values, **{_DEADLINE: thread_time() + MAX_SECONDS}):
-        _check_length(length := length + len(piece))
+        length += len(piece)
+        _check_length(length)
         pieces.append(piece)
     return "".join(pieces)
 

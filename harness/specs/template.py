@@ -37,7 +37,8 @@ class SystemTemplate:
     _SLOT = re.compile(r"(?<![\w{}^])\{([^\W\d]\w*)\}")
 
     def __init__(self, source: str) -> None:
-        self._source, self.names = source, frozenset(self._SLOT.findall(source))
+        self._source = source
+        self.names = frozenset(self._SLOT.findall(source))
 
     def fill(self, values: Mapping[str, Any]) -> str:
         for name in sorted(self.names - values.keys()):
@@ -47,7 +48,7 @@ class SystemTemplate:
 
 
 class _Braces:
-    """As `str.format`, but a brace that opens no placeholder is text, so JSON needs no escape."""
+    """Fills `{name}`. A brace that opens no placeholder is text, so JSON needs no escape."""
 
     def __init__(self, source: str) -> None:
         if jinja := _JINJA.search(source):
@@ -123,7 +124,8 @@ class _Jinja:
 
         from harness.specs import sandbox
 
-        self._sandbox, self._passed_limit = sandbox, ""
+        self._sandbox = sandbox
+        self._passed_limit = ""
         environment = sandbox.Sandbox(
             undefined=StrictUndefined,
             keep_trailing_newline=True,

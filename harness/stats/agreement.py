@@ -22,7 +22,7 @@ _POWERS = {None: 0, "linear": 1, "quadratic": 2}
 
 
 def kappa(matrix: Matrix, weights: Weights = None) -> float | None:
-    """None for no items, or where both sides give one and the same label throughout."""
+    """Cohen's kappa. None if there are no items, or both sides only ever give one label."""
     table = np.array(matrix, dtype=float)
     if not table.any() or (np.count_nonzero(table) == 1 and table.trace()):
         return None
@@ -30,7 +30,7 @@ def kappa(matrix: Matrix, weights: Weights = None) -> float | None:
 
 
 def kappa_interval(matrix: Matrix, weights: Weights = None) -> Interval | None:
-    """For independent items."""
+    """The 95% interval of kappa, for independent items."""
     if kappa(matrix, weights) is None:
         return None
     table = np.array(matrix, dtype=float)
@@ -45,12 +45,12 @@ def kappa_of(
     units: Labels | None = None,
     shares: ArrayLike | None = None,
 ) -> Estimate | None:
-    """Each rating is given as the index of its level.
+    """Kappa with its interval, from ratings that are given as the index of their level.
 
     In `second`, the index `levels` means no verdict.
 
-    Rows of one unit are not independent: a sample's repeats or annotators, or a cluster.
-    `shares` weights the rows. A single unit leaves the interval undefined.
+    Rows of one unit are not independent: a sample's repeats or annotators, or a cluster. `shares`
+    weights the rows. A single unit leaves the interval undefined.
     """
     cells = np.asarray(first, dtype=int) * (levels + 1) + np.asarray(second, dtype=int)
     table = np.bincount(cells, shares, levels * (levels + 1)).reshape(levels, levels + 1)
@@ -80,9 +80,9 @@ def _padded_interval(
     padding = _padding(table, weights)
     centre, influence = _kappa(table + padding, weights)
     squares = sum_of_squares(influence) + (padding * influence**2).sum()
-    reach = Z * sqrt(squares) / (table.sum() + Z**2)
+    half_width = Z * sqrt(squares) / (table.sum() + Z**2)
     value = clip(_kappa(table, weights)[0], (-1, 1))
-    return clip(centre - reach, (-1, value)), clip(centre + reach, (value, 1))
+    return clip(centre - half_width, (-1, value)), clip(centre + half_width, (value, 1))
 
 
 def _padding(table: Array, weights: Weights) -> Array:
@@ -101,7 +101,8 @@ def _padding(table: Array, weights: Weights) -> Array:
 
 def _kappa(table: Array, weights: Weights) -> tuple[float, Array]:
     """Kappa, and each cell's influence: how fast kappa changes as weight moves to that cell."""
-    levels, shares = len(table), table / table.sum()
+    levels = len(table)
+    shares = table / table.sum()
     row, column = np.indices(table.shape)
     steps = np.where(column < levels, abs(row - column), max(levels - 1, 1))
     cost = (steps > 0) * steps ** _POWERS[weights]

@@ -95,7 +95,8 @@ def alpha(
     Ordinal and interval labels must be numbers.
     """
     labels = _Labels(items)
-    n, counts = len(labels.code), np.bincount(labels.code)
+    n = len(labels.code)
+    counts = np.bincount(labels.code)
     if np.count_nonzero(counts) < 2:
         return None
     if level == "nominal":
@@ -118,8 +119,12 @@ def pairwise_kappas(
     clusters: ClusterLabels = None,
     names: Sequence[str] = (),
 ) -> list[PairKappa]:
-    """For each two annotators who share an item. `levels` lists the scale's labels in order."""
-    found, columns = [], _encode(items, levels)
+    """The kappa of each two annotators who share an item.
+
+    `levels` lists the scale's labels in order.
+    """
+    found = []
+    columns = _encode(items, levels)
     names = names or [str(number + 1) for number in range(len(columns))]
     for (first, a), (second, b) in combinations(zip(names, columns, strict=True), 2):
         if len(shared := np.flatnonzero((a >= 0) & (b >= 0))):
@@ -136,7 +141,7 @@ def _take(clusters: ClusterLabels, items: NDArray[Any]) -> list[Any] | None:
 def ceiling(
     items: Items, judge: Sequence[Hashable], clusters: ClusterLabels = None
 ) -> Ceiling | None:
-    """Over the items with two labels or more; None if there are none."""
+    """The judge against people, on the items with two labels or more. None without any."""
     labels = _Labels(items, judge)
     once = np.unique(labels.item, return_index=True)[1]
     size = labels.peers + 1
@@ -197,7 +202,8 @@ def _p_below(leads: NDArray[Any], limit: float, clusters: ClusterLabels) -> floa
     if len(leads) < MIN_ITEMS:
         return None
     if clusters is None:
-        margin, error = leads.mean() - limit, standard_error(leads.tolist())
+        margin = leads.mean() - limit
+        error = standard_error(leads.tolist())
         return float(stdtr(len(leads) - 1, margin / error) if error else margin >= 0)
     # A t-test would pass a judge whose few bad clusters happen not to be in the sample.
     if not (spread := moments(leads.tolist(), (-1, 1), clusters)):

@@ -17,7 +17,9 @@ RIDGE = 0.1
 """Keeps an unbeaten model's rating finite."""
 _COIN_FLIP = 0.25
 """The variance of one even battle. Each model gets one, or a perfect record would look certain."""
-_MOST_STEPS, _LONGEST_STEP, _TOLERANCE = 200, 2.0, 1e-8
+_MOST_STEPS = 200
+_LONGEST_STEP = 2.0
+_TOLERANCE = 1e-8
 
 
 class Design(NamedTuple):
@@ -37,7 +39,8 @@ class Design(NamedTuple):
 
     def matrix(self) -> sparse.csr_array:
         """A row for each battle: +1 for `a`, -1 for `b`, and the covariate in a last column."""
-        columns, values = [self.a, self.b], [np.ones(len(self.a)), -np.ones(len(self.a))]
+        columns = [self.a, self.b]
+        values = [np.ones(len(self.a)), -np.ones(len(self.a))]
         if self.covariate is not None:
             columns.append(np.full_like(self.a, self.models))
             values.append(self.covariate)
@@ -51,7 +54,7 @@ class Design(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """In log-odds: each model's strength around a mean of 0, then any covariate's slope."""
+    """Each model's strength in log-odds, around a mean of 0, and then any covariate's slope."""
 
     models: int
     values: Array
@@ -61,17 +64,19 @@ class Fit(NamedTuple):
 
     def intervals(self) -> Array:
         """A row of two ends for each value, at 95%."""
-        reach = stdtrit(self.degrees, 0.975) * np.sqrt(self.covariance.diagonal())
-        return np.column_stack([self.values - reach, self.values + reach])
+        half_width = stdtrit(self.degrees, 0.975) * np.sqrt(self.covariance.diagonal())
+        return np.column_stack([self.values - half_width, self.values + half_width])
 
     def ranks(self, level: float) -> Array:
         """Each model's best and worst place, from the differences that are clear (Holm)."""
         i, j = np.triu_indices(self.models, 1)
-        gaps, covariance = self.values[i] - self.values[j], self.covariance
+        gaps = self.values[i] - self.values[j]
+        covariance = self.covariance
         errors = np.sqrt(covariance[i, i] + covariance[j, j] - 2 * covariance[i, j])
         p = 2 * stdtr(np.minimum(self.degrees[i], self.degrees[j]), -abs(gaps) / errors)
         clear = np.array(holm(p.tolist())) < level
-        better, worse = np.where(gaps > 0, i, j)[clear], np.where(gaps > 0, j, i)[clear]
+        better = np.where(gaps > 0, i, j)[clear]
+        worse = np.where(gaps > 0, j, i)[clear]
         behind, ahead = (np.bincount(each, minlength=self.models) for each in (worse, better))
         return np.column_stack([1 + behind, self.models - ahead])
 
@@ -94,10 +99,12 @@ def fit_corrected(design: Design, verdicts: Array, votes: Array) -> Fit:
     This is prediction-powered inference: the judge's residuals predict the sampling error of the
     battles drawn, which is taken off the votes. The judge's bias does not enter.
     """
-    judged, voted = ~np.isnan(verdicts), ~np.isnan(votes)
+    judged = ~np.isnan(verdicts)
+    voted = ~np.isnan(votes)
     noise = np.zeros(len(verdicts))
     noise[judged] = _solve(design.only(judged), verdicts[judged]).residuals
-    drawn, drawn_noise = design.only(voted), noise[voted]
+    drawn = design.only(voted)
+    drawn_noise = noise[voted]
     people = _solve(drawn, votes[voted]).residuals
     weight = np.clip(people @ drawn_noise / (drawn_noise @ drawn_noise or 1), 0, 1)
     solution = _solve(drawn, votes[voted] - weight * drawn_noise)
@@ -142,7 +149,8 @@ def _solve(design: Design, outcomes: Array) -> _Solution:
     distinct, counts, scores = _merged(design, outcomes)
     matrix = distinct.matrix()
     columns = matrix.T.tocsr()
-    values, ridge = np.zeros(matrix.shape[1]), RIDGE * np.eye(matrix.shape[1])
+    values = np.zeros(matrix.shape[1])
+    ridge = RIDGE * np.eye(matrix.shape[1])
     for _ in range(_MOST_STEPS):
         chances = expit(matrix @ values)
         weighted = columns * (counts * chances * (1 - chances))
@@ -168,7 +176,8 @@ def _merged(design: Design, outcomes: Array) -> tuple[Design, Array, Array]:
 def _with_errors(solution: _Solution, design: Design, influence: Array, seen: Design) -> Fit:
     """The sandwich covariance, clustered by question. `seen` are the battles that were fitted."""
     sums = design.sums_by_question(influence, design.matrix())
-    size, models = len(solution.values), design.models
+    size = len(solution.values)
+    models = design.models
     presence = seen.sums_by_question(np.ones(len(seen.a)), abs(seen.matrix()))
     questions = np.maximum(np.bincount(presence.indices, minlength=size), 2)
     spread = np.sqrt(questions / (questions - 1))

@@ -35,7 +35,7 @@ class Clusters(NamedTuple):
 
     @property
     def sum_of_squares(self) -> float:
-        """Of the clusters' totals, where a cluster of typical size has a weight of 1."""
+        """The sum of the clusters' squared totals, where a typical cluster has a weight of 1."""
         return float(((self.size * self.shares * self.means) ** 2).sum())
 
 
@@ -47,7 +47,8 @@ def by_cluster(
     labels = np.arange(len(numbers)) if clusters is None else np.asarray(clusters)
     # Sorting the values too keeps rounding independent of their order.
     order = np.lexsort((numbers, labels))
-    numbers, starts = numbers[order], run_starts(labels[order])
+    numbers = numbers[order]
+    starts = run_starts(labels[order])
     if weights is None:
         sizes = np.diff(starts, append=len(order))
     else:
@@ -64,25 +65,24 @@ def typical_size(clusters: Labels) -> float:
 
 
 def lower_bound(clusters: Clusters, z: float, typical: float = 0.0) -> float:
-    """Of a mean on [0, 1]: the lowest that a plausible reweighting of the clusters gives.
+    """The lowest mean on [0, 1] that a plausible reweighting of the clusters gives.
 
     The clusters are padded with z²/2 typical ones at 0 and at 1. Each weight may then change by a
-    factor of 1 - cut, where the cuts have a fixed sum of squares and none exceeds 1. These
-    weights are never negative and their limits ignore the scores, so a lower score cannot raise
-    the bound. For equal clusters it is the padded interval of their means.
+    factor of 1 - cut, where the cuts have a fixed sum of squares and none exceeds 1. These weights
+    are never negative and their limits ignore the scores, so a lower score cannot raise the bound.
+    For equal clusters it is the padded interval of their means.
 
     `typical` is the least share that a cluster of the padding has.
     """
-    pad, share = z**2 / 2, max(1 / clusters.size, typical)
+    pad = z**2 / 2
+    share = max(1 / clusters.size, typical)
     size = (1 + z**2 * share) ** 2 / (1 / clusters.size + z**2 * share**2)
     budget = z**2 * size / (size + z**2)
     ends = np.array([0.0, 1.0])
     bound = clusters.mean
     for _ in range(100):  # Dinkelbach's iteration, which needs about five rounds.
-        residuals, end_residuals = (
-            clusters.shares * (clusters.means - bound),
-            share * (ends - bound),
-        )
+        residuals = clusters.shares * (clusters.means - bound)
+        end_residuals = share * (ends - bound)
         rate = _cut_rate(residuals, pad * (end_residuals**2).sum(), budget)
         weights = clusters.shares * np.maximum(1 - rate * residuals, 0)
         end_weights = pad * share * (1 - rate * end_residuals)

@@ -169,7 +169,7 @@ def _residual(y: Moments, f: Moments, covariance: float, weight: float) -> float
 
 
 def _padded_fit(evidence: _Evidence, labels: float) -> _Fit:
-    """As if this many samples were labelled, plus z²/4 units at each (human, judge) corner."""
+    """The fit for this many labels, padded with z²/4 units at each (human, judge) corner."""
     y, f, together, g, overlap, excess = evidence
     units = labels / (1 + (labels - 1) * overlap)
     real, added = units / (units + Z**2), Z**2 / (units + Z**2)
@@ -178,7 +178,9 @@ def _padded_fit(evidence: _Evidence, labels: float) -> _Fit:
         variance = real * (m.variance + added * (m.mean - 0.5) ** 2) + added / 4
         return Moments(real * m.mean + added / 2, variance, units + Z**2)
 
-    padded_y, padded_f, rest = pad(y), pad(f), g.n + y.n - labels
+    padded_y = pad(y)
+    padded_f = pad(f)
+    rest = g.n + y.n - labels
     padded_together = real * (together + added * (y.mean - 0.5) * (f.mean - 0.5))
     weight = _weight(padded_together, padded_f.variance, labels + Z**2, rest)
     variance = _residual(padded_y, padded_f, padded_together, weight) / padded_y.n
@@ -208,7 +210,8 @@ def weighted_ppi(
     spread = np.cov(padded_y, padded_f, aweights=padded_shares, ddof=0)
     weight = clip(spread[0, 1] / spread[1, 1])
     variance = (spread[0, 0] - 2 * weight * spread[0, 1] + weight**2 * spread[1, 1]) / (size + Z**2)
-    residuals = y - weight * f - (value := shares @ (y - weight * f))
+    value = shares @ (y - weight * f)
+    residuals = y - weight * f - value
     errors = np.append(shares * residuals, weight * (g - g.mean()) / len(g))
     # What sampling the run, and its clusters, add to the variance from the labels.
     together = by_cluster(errors, clusters).variance_of_mean * len(errors) ** 2
@@ -227,11 +230,15 @@ def corrected_difference(human: Values, judged: Values, changed: Values, pairs: 
     """
     if len(changed) == 0:
         return Corrected(0.0, (0.0, 0.0), 0.0)
-    count, size, share = len(human), len(human) + Z**2, len(changed) / pairs
+    count = len(human)
+    size = len(human) + Z**2
+    share = len(changed) / pairs
 
     def padded_covariance(a: Values, b: Values) -> float:
-        """With a weight of z²/4 at each of (human, judge) = (±1, 0) and (0, ±1)."""
-        products = fsum(x * y for x, y in zip(a, b, strict=True)) + (a is b) * Z**2 / 2
+        """The covariance, padded with z²/4 at each of (human, judge) = (±1, 0) and (0, ±1)."""
+        products = fsum(x * y for x, y in zip(a, b, strict=True))
+        if a is b:
+            products += Z**2 / 2
         return products / size - fsum(a) * fsum(b) / size**2
 
     y, f = list(human), list(judged)
@@ -239,10 +246,10 @@ def corrected_difference(human: Values, judged: Values, changed: Values, pairs: 
     weight = clip(together / of_judge)
     residual = padded_covariance(y, y) - 2 * weight * together + weight**2 * of_judge
     value = share * (fsum(y) / count + weight * (fsum(changed) / len(changed) - fsum(f) / count))
-    reach = Z * share * sqrt(residual / size * (1 - count / len(changed)))
+    half_width = Z * share * sqrt(residual / size * (1 - count / len(changed)))
     ends = (-1.0, 1.0)
     return Corrected(
-        clip(value, ends), (clip(value - reach, ends), clip(value + reach, ends)), weight
+        clip(value, ends), (clip(value - half_width, ends), clip(value + half_width, ends)), weight
     )
 
 
@@ -251,12 +258,15 @@ def with_sampling_error(found: Corrected, human: Values, share: float, size: flo
 
     `share` is that of the pairs whose answers differ, and `size` is their effective number.
     """
-    value, ends = found.value, (-1.0, 1.0)
+    value = found.value
+    ends = (-1.0, 1.0)
     squares = share * fsum(change**2 for change in human) / (len(human) or 1)
     # This is the judge's own interval, where the labels cover every change and agree with it.
     low, high = padded(Moments((value + 1) / 2, max(squares - value**2, 0) / 4, size), ends)
     of_labels = (found.interval[1] - found.interval[0]) / 2
-    below, above = (hypot(max(reach, 0), of_labels) for reach in (value - low, high - value))
+    below, above = (
+        hypot(max(half_width, 0), of_labels) for half_width in (value - low, high - value)
+    )
     return replace(found, interval=(clip(value - below, ends), clip(value + above, ends)))
 
 

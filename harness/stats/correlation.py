@@ -70,7 +70,8 @@ def _ordered(x: Values, y: Values, clusters: ClusterLabels) -> tuple[Array, Arra
 
 def _ends(x: Array, y: Array, clusters: Array | None) -> list[_End]:
     """The low end is padded at the two corners that disagree, and the high end at the others."""
-    n, units = len(x), by_cluster(x, clusters).size
+    n = len(x)
+    units = by_cluster(x, clusters).size
     if round(units, 6) <= 3:
         return []
     ends = []

@@ -28,12 +28,16 @@ def macro_f1(ideal: Ints, answer: Ints, weights: Floats, clusters: Array | None)
         group = np.unique(clusters, return_inverse=True)[1] % _MOST_GROUPS
     # Samples in one cell of one group are alike, so one weight is drawn for them all.
     cells, cell_of = np.unique(np.stack([group, ideal, answer]), axis=1, return_inverse=True)
-    sizes, each = np.bincount(cell_of, weights), np.arange(classes)
-    ideals, wrong = np.append(cells[1], each), np.roll(each, 1) if classes > 1 else [classes]
+    sizes = np.bincount(cell_of, weights)
+    each = np.arange(classes)
+    ideals = np.append(cells[1], each)
+    wrong = np.roll(each, 1) if classes > 1 else [classes]
     with_misses, with_hits = (np.append(cells[2], made_up) for made_up in (wrong, each))
     groups = int(group.max()) + 1
     unit_size = 1 if clusters is None else weights.sum() / groups
-    random, lows, highs = np.random.default_rng(0), [], []
+    random = np.random.default_rng(0)
+    lows = []
+    highs = []
     for _ in range(_DRAWS):
         if clusters is None:
             drawn = random.gamma(sizes)

@@ -42,7 +42,9 @@ class Estimate(Result, frozen=True):
     def sign(self) -> int:
         """For a difference, this is 1 if it is clearly above 0, -1 if clearly below, and else 0."""
         low, high = self.interval or (0, 0)
-        return (low > 0) - (high < 0)
+        if low > 0:
+            return 1
+        return -1 if high < 0 else 0
 
 
 class Group(NamedTuple):
@@ -61,10 +63,10 @@ def clip(value: float, scale: Scale = UNIT) -> float:
 def around(centre: float, variance: float, scale: Scale = UNIT) -> Interval:
     """The normal interval of an estimate on [0, 1], carried onto the scale and kept within it."""
     low, high = scale
-    reach = Z * sqrt(variance)
+    half_width = Z * sqrt(variance)
     return (
-        clip(low + (centre - reach) * (high - low), scale),
-        clip(low + (centre + reach) * (high - low), scale),
+        clip(low + (centre - half_width) * (high - low), scale),
+        clip(low + (centre + half_width) * (high - low), scale),
     )
 
 
@@ -88,7 +90,8 @@ def mean_and_variance(values: Values) -> tuple[float, float]:
     numbers = np.asarray(values, dtype=float)
     if (numbers == numbers[0]).all():
         return float(numbers[0]), 0.0
-    squares = numbers - (mean := mean_of(numbers))
+    mean = mean_of(numbers)
+    squares = numbers - mean
     return mean, mean_of(np.square(squares, out=squares))
 
 
@@ -112,16 +115,19 @@ def standard_error(values: Values, clusters: Labels | None = None) -> float | No
 
 
 def moments(values: Values, scale: Scale, clusters: Labels | None = None) -> Moments | None:
-    """None for no values, or for a single cluster."""
+    """The values' moments, or None if there are no values or just one cluster."""
     if len(values) == 0:
         return None
     if clusters is None:
-        (mean, variance), n = mean_and_variance(values), float(len(values))
+        (mean, variance) = mean_and_variance(values)
+        n = float(len(values))
     else:
         found = by_cluster(values, clusters)
         if len(found.means) < 2:
             return None
-        mean, variance, n = found.mean, found.variance_of_mean * found.size, found.size
+        mean = found.mean
+        variance = found.variance_of_mean * found.size
+        n = found.size
     return Moments((mean - scale[0]) / _span(scale), variance / _span(scale) ** 2, n)
 
 
@@ -140,7 +146,10 @@ def padded(m: Moments, scale: Scale) -> Interval:
 
 
 def weighted_interval(parts: Sequence[Moments], weights: Sequence[float], scale: Scale) -> Interval:
-    """For the weighted mean of groups that share no sample. Weights need not sum to 1."""
+    """The interval for the weighted mean of groups that share no sample.
+
+    Weights need not sum to 1.
+    """
     total = fsum(weights)
     overall = fsum(w * part.mean for part, w in zip(parts, weights, strict=True)) / total
     shares = [
@@ -191,10 +200,10 @@ def padded_interval(
     clusters: Labels | None = None,
     drawn_from: Labels | None = None,
 ) -> Interval | None:
-    """None for no values, or for a single cluster.
+    """The 95% interval of the mean, or None if there are no values or just one cluster.
 
-    If the values are of only some samples, such as those that people failed, `drawn_from` lists
-    the clusters of all samples: a cluster not yet seen may belong to the subset as a whole.
+    If the values are of only some samples, such as those that people failed, `drawn_from` lists the
+    clusters of all samples: a cluster not yet seen may belong to the subset as a whole.
     """
     if clusters is None or len(values) == 0:
         spread = moments(values, scale)
@@ -219,7 +228,7 @@ def _onto(scale: Scale, low: float, high: float) -> Interval:
 def pooled_interval(
     groups: Sequence[Group], weights: Sequence[float], scale: Scale
 ) -> Interval | None:
-    """For the weighted mean of the groups' means, each mapped to 0-1 and then onto `scale`.
+    """The interval for the weighted mean of the groups, each mapped to 0-1 and onto `scale`.
 
     A sample or cluster in several groups is one unit. None if a group is empty or one cluster.
     """
@@ -239,10 +248,14 @@ def _independent_parts(
     """Merges the groups that share units, and adds up their weights."""
     merged, totals = [], []
     for members, units in blocks([g.keys for g in groups], [g.clusters for g in groups]):
-        total, count = fsum(weights[i] for i in members), max(own.max() for own in units) + 1
-        mean, shares, residuals = 0.0, np.zeros(count), np.zeros(count)
+        total = fsum(weights[i] for i in members)
+        count = max(own.max() for own in units) + 1
+        mean = 0.0
+        shares = np.zeros(count)
+        residuals = np.zeros(count)
         for i, own in zip(members, units, strict=True):
-            group, share = groups[i], weights[i] / total if total else 1 / len(members)
+            group = groups[i]
+            share = weights[i] / total if total else 1 / len(members)
             rates = (np.asarray(group.values) - group.scale[0]) / _span(group.scale)
             mean += share * parts[i].mean
             shares += share / len(own) * np.bincount(own, minlength=count)
@@ -253,11 +266,11 @@ def _independent_parts(
     return merged, totals
 
 
-def all_of(k: int, passes: int, tries: int) -> float:
-    """The chance that k of a sample's tries all pass. Needs k <= tries."""
-    return comb(passes, k) / comb(tries, k)
+def all_of(k: int, passes: int, attempts: int) -> float:
+    """The chance that k of a sample's attempts all pass. Needs k <= attempts."""
+    return comb(passes, k) / comb(attempts, k)
 
 
-def pass_at(k: int, passes: int, tries: int) -> float:
-    """The chance that at least one of k of a sample's tries passes. Needs k <= tries."""
-    return 1 - all_of(k, tries - passes, tries)
+def pass_at(k: int, passes: int, attempts: int) -> float:
+    """The chance that at least one of k of a sample's attempts passes. Needs k <= attempts."""
+    return 1 - all_of(k, attempts - passes, attempts)

@@ -27,9 +27,8 @@ def kappa_terms(
     for cell in np.flatnonzero(table):
         moved = table.copy()
         moved[cell] += _STEP
-        influence[cell] = (
-            (kappa(moved.reshape(levels, -1).tolist(), weights) or 0) - value
-        ) / _STEP
+        after = kappa(moved.reshape(levels, -1).tolist(), weights) or 0
+        influence[cell] = (after - value) / _STEP
     terms = np.bincount(owners, shares * influence[cells])
     centred: Array = terms - terms.mean() + value
     return centred

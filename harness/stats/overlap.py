@@ -24,7 +24,8 @@ def blocks(keys: Sequence[Array], clusters: Sequence[Array | None]) -> Iterator[
     units, count = _numbered(keys)
     if any(each is not None for each in clusters):
         units = _joined(units, count, [() if each is None else each for each in clusters])
-    block_of_unit, block_of_group = np.full(count, -1), np.arange(len(units))
+    block_of_unit = np.full(count, -1)
+    block_of_group = np.arange(len(units))
     for group, own in enumerate(units):
         met = np.unique(block_of_unit[own])
         block_of_group[np.isin(block_of_group, block_of_group[met[met >= 0]])] = group

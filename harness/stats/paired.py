@@ -38,7 +38,7 @@ def p_value(changes: Scores, found: Estimate) -> float:
 
 
 def cautious_p_value(changes: Scores, found: Estimate) -> float:
-    """As `p_value`, if the lead must also hold with what went ungraded counting against it."""
+    """The p-value of a lead that must hold even if all ungraded samples count against it."""
     against, rest = _against_the_lead(changes, found)
     if (rest.value or 0) * (found.value or 0) <= 0:
         return 1.0
@@ -74,7 +74,8 @@ def mcnemar(improved: int, worsened: int) -> float:
     """The exact two-sided p-value. It holds for independent pairs only."""
     if improved == worsened:
         return 1.0
-    flips, fewer = improved + worsened, min(improved, worsened)
+    flips = improved + worsened
+    fewer = min(improved, worsened)
     ways = lgamma(flips + 1) - lgamma(fewer + 1) - lgamma(flips - fewer + 1)
     # Each further term of the binomial tail is a fraction of the one before.
     counts = np.arange(fewer, 0, -1)
@@ -111,12 +112,13 @@ def samples_for_margin(
     """
     if margin <= 0:
         return None
-    span, luck = scale[1] - scale[0], NormalDist().inv_cdf(power)
+    span = scale[1] - scale[0]
+    luck = NormalDist().inv_cdf(power)
 
     def passes(n: int) -> bool:
         # The padded interval reaches this far below a mean that has had bad luck.
-        reach = Z * sqrt(n * deviation**2 + Z**2 * span**2) + luck * deviation * sqrt(n)
-        return reach < margin * (n + Z**2)
+        half_width = Z * sqrt(n * deviation**2 + Z**2 * span**2) + luck * deviation * sqrt(n)
+        return half_width < margin * (n + Z**2)
 
     return bisect_left(range(_MOST_SAMPLES), True, lo=1, key=passes)
 

@@ -25,7 +25,7 @@ class Repeats:
 
     @classmethod
     def of(cls, samples: ArrayLike, clusters: ArrayLike | None = None) -> Self:
-        """From anything that tells each record's sample, and its cluster."""
+        """Builds it from any values that tell each record's sample and cluster."""
         labels = np.asarray(samples)
         first = run_starts(labels).astype(np.int32)
         sample = first
@@ -62,7 +62,7 @@ class Repeats:
         return Scores.of(self.average(values, records), scale, self.cluster)
 
     def averaged(self, records: Scores) -> Scores:
-        """From a row for each record, a row for each sample."""
+        """Turns a row for each record into a row for each sample."""
         scores = self.scores(records.value, scale=records.scale)
         if records.low is not records.high:
             scores = replace(scores, low=self.average(records.low), high=self.average(records.high))

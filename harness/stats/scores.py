@@ -114,12 +114,12 @@ class Scores:
         return self.where(~missing) if missing.any() else self
 
     def applicable(self) -> Self:
-        """Without the samples that are skipped."""
+        """These scores without the samples that are skipped."""
         skipped = np.isnan(self.low)
         return self.where(~skipped) if skipped.any() else self
 
     def skipping(self, rows: Bools) -> Self:
-        """With these of its first rows skipped."""
+        """These scores with the given rows, counted from the first, marked as skipped."""
         if not rows.any():
             return self
         is_skipped = np.append(rows, np.zeros(len(self) - len(rows), bool))
@@ -146,7 +146,10 @@ class Scores:
         return replace(self, value=value, low=low, high=high, higher_is_better=True)
 
     def with_unrun(self, count: int) -> Self:
-        """With further rows for samples that were not run. Each is a cluster of its own."""
+        """These scores with a further row for each sample that was not run.
+
+        Each is a cluster of its own.
+        """
         if count <= 0:
             return self
         return replace(
@@ -220,13 +223,17 @@ def mean_across(graders: Sequence[Scores]) -> Scores:
     each = [scores.upright().on(UNIT) for scores in graders]
     applies = ~np.isnan([scores.low for scores in each])
     count = np.where(applies.any(axis=0), applies.sum(axis=0), np.nan)
-    value, low, high = (
-        np.where(applies, column, 0).sum(axis=0) / count
-        for column in zip(
-            *((scores.value, scores.low, scores.high) for scores in each), strict=True
-        )
+
+    def average(columns: list[Floats]) -> Floats:
+        totals: Floats = np.where(applies, columns, 0).sum(axis=0)
+        return totals / count
+
+    return replace(
+        each[0],
+        value=average([scores.value for scores in each]),
+        low=average([scores.low for scores in each]),
+        high=average([scores.high for scores in each]),
     )
-    return replace(each[0], value=value, low=low, high=high)
 
 
 def subtract(new: Scores, old: Scores, partners: Ints | None = None, paired: bool = True) -> Scores:
@@ -248,7 +255,8 @@ def subtract(new: Scores, old: Scores, partners: Ints | None = None, paired: boo
         unrun -= int((partners == UNMATCHED).sum())
         # `UNMATCHED` picks the last row, which is the one that is added here.
         new = new.with_unrun(1).where(partners)
-    if (is_newly_skipped := np.isnan(new.low) & ~np.isnan(old.value)).any():
+    is_newly_skipped = np.isnan(new.low) & ~np.isnan(old.value)
+    if is_newly_skipped.any():
         low, high = (
             np.where(is_newly_skipped, end, given)
             for end, given in zip(new.scale, (new.low, new.high), strict=True)
@@ -322,7 +330,8 @@ def estimate(scores: Scores, drawn_from: Array | None = None) -> Score | None:
         return Score(
             value, interval, n, bounds, scores.scale, higher_is_better=scores.higher_is_better
         )
-    values, clusters = columns[0], scored[0].cluster
+    values = columns[0]
+    clusters = scored[0].cluster
     spread = moments(values, ends, clusters)
     if scores.is_difference:
         interval = spread and padded(spread, ends)
@@ -358,18 +367,26 @@ def _by_newcombe(difference: Scores, is_baseline: Bools) -> Score | None:
     new, old = of_run(~is_baseline, False), of_run(is_baseline, True)
     if not (new and old):
         return None
-    value, interval = new.value - old.value, None
+    value = new.value - old.value
+    interval = None
     if new.interval and old.interval:
         below = hypot(new.value - new.interval[0], old.interval[1] - old.value)
         above = hypot(new.interval[1] - new.value, old.value - old.interval[0])
         interval = value - below, value + above
     bounds = new.bounds[0] - old.bounds[1], new.bounds[1] - old.bounds[0]
-    about = new.n + old.n, bounds, difference.scale
-    return Score(value, interval, *about, higher_is_better=difference.higher_is_better)
+
+    return Score(
+        value,
+        interval,
+        new.n + old.n,
+        bounds,
+        difference.scale,
+        higher_is_better=difference.higher_is_better,
+    )
 
 
 def mean(scores: Scores, drawn_from: Array | None = None) -> Mean:
-    """As `estimate`, for a figure that needs no bounds and may have no sample."""
+    """The mean, for a figure that needs no bounds and may have no sample."""
     found = estimate(scores, drawn_from)
     return Mean(found.value, found.interval, found.n) if found else Mean(None, None, 0)
 
@@ -377,8 +394,8 @@ def mean(scores: Scores, drawn_from: Array | None = None) -> Mean:
 def _ends(scale: Scale, members: Sequence[Scores]) -> Scale:
     """The scale, extended to any score that a rubric's negative points took beyond it."""
     if members[0].is_difference:
-        reach = max(scale[1], *(float(abs(each.value).max()) for each in members))
-        return -reach, reach
+        widest = max(scale[1], *(float(abs(each.value).max()) for each in members))
+        return -widest, widest
     return min(scale[0], *(float(each.value.min()) for each in members)), scale[1]
 
 

@@ -36,21 +36,21 @@ class Bounds(NamedTuple):
         return Bounds(self.low[:count], self.high[:count])
 
 
-def wealth(drawn: Array, floors: Array, threshold: float) -> Array:
+def wealth(drawn: Array, minima: Array, threshold: float) -> Array:
     """The log of the wealth after each draw, for the bet that the total is above `threshold`.
 
-    `floors` holds the least that each unit can be worth, drawn or not. Lowering a drawn value
-    never raises the wealth, so one that is unknown may stand at its floor.
+    `minima` holds the least that each unit can be worth, drawn or not. Lowering a drawn value
+    never raises the wealth, so one that is unknown may stand at its minimum.
     """
-    path = _log_wealth(_gains(drawn, floors, threshold), _STAKES)
-    if drawn.sum() + floors[len(drawn) :].sum() > threshold + _ROUNDING * len(floors):
+    path = _log_wealth(_gains(drawn, minima, threshold), _STAKES)
+    if drawn.sum() + minima[len(drawn) :].sum() > threshold + _ROUNDING * len(minima):
         path[-1] = inf  # No value that is still to come can change it.
     return path
 
 
-def exceeds(drawn: Array, floors: Array, threshold: float, error: float) -> bool:
+def exceeds(drawn: Array, minima: Array, threshold: float, error: float) -> bool:
     """Whether the total is above the threshold. A yes is wrong with at most this probability."""
-    return bool(wealth(drawn, floors, threshold).max() >= -log(error))
+    return bool(wealth(drawn, minima, threshold).max() >= -log(error))
 
 
 def threshold_outcome(
@@ -74,10 +74,10 @@ def margin_outcome(
     if not len(ended):
         return None
     total = float(sizes.sum())
-    reaches = _half_widths(scores.low[ended] - baseline.high[ended], sizes[ended], sizes)
+    half_widths = _half_widths(scores.low[ended] - baseline.high[ended], sizes[ended], sizes)
     # The interval's centre is the mean change, shrunk towards 0 by the padding.
     shrunk = 1 + Z**2 * float(sizes @ sizes) / total**2
-    to_pass, to_fail = (total * (reach - margin) * shrunk for reach in reaches)
+    to_pass, to_fail = (total * (each - margin) * shrunk for each in half_widths)
     # Taking off half of the baseline's score removes most of what the runs share, and adds little
     # noise where they share nothing. The rest is spread by size, which is no evidence either.
     offsets = [(end + sizes * end.sum() / total) / 2 for end in baseline]
@@ -110,9 +110,10 @@ def anytime_p_value(changes: Array, clusters: Array | None) -> float:
     return exp(-max(float(log_wealth), 0))
 
 
-def _gains(drawn: Array, floors: Array, threshold: float) -> Array:
+def _gains(drawn: Array, minima: Array, threshold: float) -> Array:
     """What each draw returns on a stake of 1, for each row of `drawn`. None is below -1."""
-    lowest, left = min(floors.min(), drawn.min()), len(floors) - np.arange(drawn.shape[-1])
+    lowest = min(minima.min(), drawn.min())
+    left = len(minima) - np.arange(drawn.shape[-1])
     # The mean of the units left, if the total were exactly at the threshold.
     fair = (threshold - drawn.cumsum(axis=-1) + drawn) / left
     gains: Array = (drawn - fair) / np.maximum(fair - lowest, _ROUNDING)
@@ -131,7 +132,8 @@ def _outcome(
 ) -> bool | None:
     """Whether the scores less the offsets add up to more than the first threshold, or to less
     than the second. What is unknown counts against each conclusion."""
-    count, (to_pass, to_fail) = len(scores.low), thresholds
+    count = len(scores.low)
+    (to_pass, to_fail) = thresholds
     if exceeds(scores.low - offsets.high[:count], -offsets.high, to_pass, GATE_ERROR):
         return True
     shortfalls = offsets.low[:count] - scores.high

@@ -29,13 +29,16 @@ def weak_slices(
     Of candidates with the same rows, the first stands for all. The candidates numbered in
     `symptoms` come last, since one that follows from failing would hide every cause.
     """
-    test, seen, p_values = _Test(scores, clusters), set[int](), {}
+    test = _Test(scores, clusters)
+    seen = set[int]()
+    p_values = {}
     for number, rows in enumerate(candidates):
         if (key := hash(rows.tobytes())) not in seen and (p := test.p_value(rows)) is not None:
             p_values[number] = p
         seen.add(key)
     adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
-    found, is_left = list[WeakSlice](), np.ones(len(scores), bool)
+    found = list[WeakSlice]()
+    is_left = np.ones(len(scores), bool)
     clear = [number for number in p_values if adjusted[number] <= LEVEL]
     for number in sorted(clear, key=lambda number: (number in symptoms, p_values[number])):
         if len(found) == MOST_FOUND:
@@ -52,7 +55,7 @@ def weak_slices(
 
 
 class _Test:
-    """One-sided: whether some rows score lower than the others."""
+    """A one-sided test of whether some rows score lower than the others."""
 
     def __init__(self, scores: Floats, clusters: Ints) -> None:
         starts = run_starts(clusters)
@@ -69,18 +72,20 @@ class _Test:
         self._squares = float(self._totals @ self._totals), float(self._sizes @ self._sizes)
 
     def p_value(self, rows: Ints) -> float | None:
-        """None if either side has too few clusters."""
+        """The p-value, or None if either side has too few clusters."""
         if len(rows) < FEWEST_CLUSTERS:
             return None
         starts = run_starts(self._cluster[rows])
-        clusters, inside = self._cluster[rows[starts]], np.diff(starts, append=len(rows))
+        clusters = self._cluster[rows[starts]]
+        inside = np.diff(starts, append=len(rows))
         outside = len(self._sizes) - int((inside == self._sizes[clusters]).sum())
         if min(len(clusters), outside) < FEWEST_CLUSTERS:
             return None
         if self._is_exact:
             return self._fisher(len(rows), int(self._is_high[rows].sum()))
         totals = np.add.reduceat(self._residuals[rows], starts)
-        share, (of_scores, of_sizes) = len(rows) / len(self._cluster), self._squares
+        share = len(rows) / len(self._cluster)
+        (of_scores, of_sizes) = self._squares
 
         def squares(own: np.ndarray, whole: np.ndarray, of_all: float) -> float:
             """Over clusters, the squared total of (in the slice - share) times some values."""
@@ -96,7 +101,9 @@ class _Test:
         return erfc(-float(totals.sum()) / sqrt(2 * variance)) / 2 if variance > 0 else 1.0
 
     def _fisher(self, size: int, passes: int) -> float:
-        total, high, log_factorial = len(self._cluster), self._high_count, self._log_factorial
+        total = len(self._cluster)
+        high = self._high_count
+        log_factorial = self._log_factorial
 
         def log_choose(n: int, k: int | Ints) -> Floats:
             ways: Floats = log_factorial[n] - log_factorial[k] - log_factorial[n - k]

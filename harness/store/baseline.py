@@ -19,10 +19,14 @@ from harness.store.run import RunLike, StoredRun
 
 
 class BaselineRuns:
-    """Its samples are the first run's, and then those that only the later ones have."""
+    """One run, or several pooled as repeats.
+
+    Its samples are the first run's, and then those that only the later ones have.
+    """
 
     def __init__(self, runs: Sequence[StoredRun]) -> None:
-        self.runs, self.first = runs, runs[0]
+        self.runs = runs
+        self.first = runs[0]
 
     @classmethod
     def of(cls, given: RunLike | Sequence[RunLike]) -> Self:
@@ -44,30 +48,31 @@ class BaselineRuns:
         return BaselineRuns([run.members.get(name, run) for run in self.runs])
 
     def keys_beside(self, *others: FieldKeys) -> list[SampleKeys]:
-        """Its own samples' keys, and then each other's, by the fields that all of them share."""
+        """Returns the baseline's keys and then those of `others`, by the fields that all share."""
         keys = sample_keys(*(run.table.keys for run in self.runs), *others)
-        own = (
-            concatenated(keys[: len(self.runs)]).where(self._first_seen)
-            if self.runs[1:]
-            else keys[0]
-        )
-        return [own, *keys[len(self.runs) :]]
+        of_runs, of_others = keys[: len(self.runs)], keys[len(self.runs) :]
+        if len(of_runs) == 1:
+            return [of_runs[0], *of_others]
+        return [concatenated(of_runs).where(self._first_seen), *of_others]
 
     def scores(self, by_record: Callable[[StoredRun], Scores]) -> Scores:
         if len(self.runs) == 1:
             return self.first.table.by_sample(by_record(self.first))
-        parts, tables = [by_record(run) for run in self.runs], [run.table for run in self.runs]
+        parts = [by_record(run) for run in self.runs]
+        tables = [run.table for run in self.runs]
         samples = np.concatenate(
             [n[t.repeats.sample] for n, t in zip(self.numbers, tables, strict=True)]
         )
-        order, clusters = samples.argsort(kind="stable"), None
+        order = samples.argsort(kind="stable")
+        clusters = None
         if self.first.spec.eval.cluster:
             clusters = np.concatenate([table.numbers("cluster") for table in tables])[order]
-        value, low, high = (
-            np.concatenate(columns)[order]
-            for columns in zip(*((each.value, each.low, each.high) for each in parts), strict=True)
+        records = replace(
+            parts[0],
+            value=np.concatenate([each.value for each in parts])[order],
+            low=np.concatenate([each.low for each in parts])[order],
+            high=np.concatenate([each.high for each in parts])[order],
         )
-        records = replace(parts[0], value=value, low=low, high=high)
         return Repeats.of(samples[order], clusters).averaged(records)
 
     def locate(self, sample: int) -> tuple[StoredRun, int]:
@@ -99,7 +104,8 @@ class BaselineRuns:
 
 
 def _check_poolable(runs: Sequence[StoredRun]) -> None:
-    first, seen = runs[0], set[tuple[str, str]]()
+    first = runs[0]
+    seen = set[tuple[str, str]]()
     for run in runs:
         if run.members.keys() != first.members.keys():
             cause = f"{first.path} and {run.path} are not runs of the same evals"

@@ -49,7 +49,7 @@ class Entries(NamedTuple):
         return self.column(0)
 
     def column(self, number: int) -> Floats:
-        """One of each entry's values."""
+        """The value in this position of each entry."""
         return self.values[:, number] if len(self.values) else np.zeros(0)
 
     def where(self, entries: Array) -> "Entries":
@@ -147,7 +147,7 @@ class Blocks:
 
 
 def saved_blocks(path: Path, layout: str) -> Iterator[Block]:
-    """Those up to the first that is damaged, or that was made for another run or release."""
+    """The saved blocks, up to the first that is damaged or is of another run or release."""
     with suppress(OSError, struct.error, msgspec.DecodeError), path.open("rb") as file:
         size = path.stat().st_size
         while True:

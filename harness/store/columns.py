@@ -40,14 +40,15 @@ MAX_VALUE_LENGTH = 40
 ANY_FIELD = ""
 """Among the fields that have no column, this says that a block had too many to list."""
 _MAX_FIELDS = 200
-_OPEN = ("invalid", "failed")
+_UNDECIDED = ("invalid", "failed")
 
 Named = Iterator[tuple[str, Column]]
 
 
 class Tabulator:
     def __init__(self, spec: RunSpec, graders: Graders) -> None:
-        self._spec, self._graders = spec, graders
+        self._spec = spec
+        self._graders = graders
         self._key_fields = sorted(KeyFields.of(spec.eval, graders).names)
 
     def columns(self, records: Sequence[Record], offsets: Sequence[int]) -> Named:
@@ -61,11 +62,7 @@ class Tabulator:
         if self._spec.judge_name:
             yield from _of_calls("judge", list(map(_judge_calls, records)))
         yield "failure", _entries([r.grade.reason] if r.status == "failed" else () for r in records)
-        generated = np.zeros(len(records), dtype=bool)
-        generated[[n for n, r in enumerate(records) for out in r.outputs.values() if out.model]] = (
-            True
-        )
-        yield "generated", generated
+        yield "generated", np.fromiter(map(_is_generated, records), bool)
         efforts = [record.effort for record in records]
         yield "latency_s", np.array([each.latency_s for each in efforts], dtype=float)
         yield "cost_usd", np.array([each.cost_usd for each in efforts], dtype=float)
@@ -78,7 +75,8 @@ class Tabulator:
         yield from _of_fields([record.sample for record in records])
 
     def _identities(self, records: Sequence[Record]) -> Named:
-        position, cluster = self._spec.position, self._spec.eval.cluster
+        position = self._spec.position
+        cluster = self._spec.eval.cluster
         yield "position", _integers(position(r.row, r.repeat) for r in records)
         yield "id", _integers(text_key(record.id) for record in records)
         yield "has_id", np.array(["id" in record.sample for record in records])
@@ -96,7 +94,7 @@ def _of_grades(grader: Grader, grades: Sequence[Grade], records: Sequence[Record
     yield "score", np.array([grade.score for grade in grades], dtype=float)
     yield "passed", np.array([grade.passed for grade in grades], dtype=np.float32)
     yield "choice", _entries(() if grade.choice is None else [grade.choice] for grade in grades)
-    undecided = [n for n, g in enumerate(grades) if g.status in _OPEN or g.at_best is not None]
+    undecided = [n for n, g in enumerate(grades) if g.status in _UNDECIDED or g.at_best is not None]
     bounds = [grader.bounds(grades[number]) for number in undecided]
     yield "bounds", Entries.of(undecided, [""] * len(undecided), bounds)
     groups: dict[str, list[tuple[int, str, float]]] = defaultdict(list)
@@ -130,8 +128,13 @@ def _of_calls(role: Role, by_record: Sequence[Sequence[Call]]) -> Named:
 
 
 def _judge_calls(record: Record) -> Sequence[Call]:
-    is_one_judges = not (record.named_grades or record.grade.parts)
-    return record.grade.calls if is_one_judges else list(record.judge_calls())
+    has_one_judge = not (record.named_grades or record.grade.parts)
+    return record.grade.calls if has_one_judge else list(record.judge_calls())
+
+
+def _is_generated(record: Record) -> bool:
+    """Whether a model wrote any of the record's answers."""
+    return any(output.model for output in record.outputs.values())
 
 
 _call_values = attrgetter(*CALL_VALUES)
@@ -141,7 +144,8 @@ def _of_labels(samples: Sequence[dict[str, Any]]) -> Named:
     """People's labels, as `with_label` has prepared them."""
     values = []
     for fields in samples:
-        consensus, votes = fields.get("_consensus", {}), [*fields.get("annotators", {}).values()]
+        consensus = fields.get("_consensus", {})
+        votes = [*fields.get("annotators", {}).values()]
         united = votes.count(fields["choice"]) / len(votes) if votes else 1
         values.append((consensus.get("score", nan), consensus.get("even", False), united))
     yield "label", Entries.of(range(len(samples)), [each["choice"] for each in samples], values)
@@ -156,7 +160,8 @@ def _of_fields(samples: Sequence[dict[str, Any]]) -> Named:
     budget = _MAX_FIELDS
     for prefix, mappings in waiting:
         for name in dict.fromkeys(chain.from_iterable(mappings)):
-            if (budget := budget - 1) < 0:
+            budget -= 1
+            if budget < 0:
                 without_column.append(ANY_FIELD)
                 break
             values = [mapping.get(name) for mapping in mappings]

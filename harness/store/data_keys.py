@@ -15,9 +15,7 @@ from harness.store.run import StoredRun
 
 
 def covers_its_data(run: StoredRun) -> bool:
-    size = run.manifest.size
-    is_part = run.spec.selection.narrows and size.samples != size.available
-    return not (is_part or run.table.unrun[1])
+    return not (run.takes_part_of_data or run.table.unrun.samples)
 
 
 def store_data_keys(run: StoredRun, keys: FieldKeys) -> None:

@@ -33,7 +33,8 @@ def arrivals(path: Path) -> Iterator[Arrival]:
 
 class Journal:
     def __init__(self, path: Path, is_done: Callable[[int, int], bool]) -> None:
-        self._path, self._log = path, Log(path)
+        self._path = path
+        self._log = Log(path)
         self._waiting = {
             arrival.key: offset
             for offset, arrival in read_log(path, Arrival)

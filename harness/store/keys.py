@@ -35,7 +35,8 @@ class KeyFields(NamedTuple):
 
     @classmethod
     def of(cls, spec: EvalSpec, graders: Graders) -> Self:
-        answers, made_from = spec.answers, dict[str, set[str]]()
+        answers = spec.answers
+        made_from = dict[str, set[str]]()
 
         def sources(names: Iterable[str]) -> set[str]:
             return {source for name in names for source in made_from.get(name, {name})}
@@ -80,8 +81,9 @@ class FieldKeys:
 
     @classmethod
     def of(cls, samples: Iterable[Sample], fields: KeyFields) -> Self:
-        """For samples that have not been run. Each must come once."""
-        names, returned = sorted(fields.names), set[str]()
+        """The keys of samples that have not been run. Each must come once."""
+        names = sorted(fields.names)
+        returned = set[str]()
 
         def keys(sample: Sample) -> list[int]:
             returned.update(returned_fields(sample.fields, sample.outputs))
@@ -142,7 +144,7 @@ def text_key(text: str) -> int:
 
 
 def returned_fields(fields: Fields, outputs: Outputs) -> Sequence[str]:
-    """Those that came with the answer, and so say nothing about which sample this is."""
+    """The fields that came with the answer, and so say nothing about which sample this is."""
     returned = [name for output in outputs.values() for name in output.fields]
     # The input of a script is known by its turns, and that of a log without an id by its opening.
     if "input" in returned and (has_turns(fields) or "id" not in fields):

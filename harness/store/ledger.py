@@ -69,13 +69,14 @@ class Ledgers:
 
     def open_call(self, account: Account, if_lost: Spend) -> int:
         log, _ = self._of(account.folder)
-        log.append(_Entry(account.role, account.model, if_lost, number := next(self._numbers)))
+        number = next(self._numbers)
+        log.append(_Entry(account.role, account.model, if_lost, opens=number))
         return number
 
     def enter(self, account: Account, spend: Spend, settles: int = 0) -> None:
         log, totals = self._of(account.folder)
         add_to(totals, account.role, account.model, spend)
-        log.append(_Entry(account.role, account.model, spend, 0, settles))
+        log.append(_Entry(account.role, account.model, spend, settles=settles))
 
     def close(self) -> None:
         """Leaves one line for each model. No call may be in flight."""
@@ -88,6 +89,7 @@ class Ledgers:
     def _of(self, folder: Path) -> tuple[Log, Totals]:
         if folder not in self._open:
             # Starting from the totals frees the numbers of calls that a killed process left open.
-            write_ledger(folder, totals := self._spent_before(folder))
+            totals = self._spent_before(folder)
+            write_ledger(folder, totals)
             self._open[folder] = Log(folder / LEDGER), totals
         return self._open[folder]

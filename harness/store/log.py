@@ -76,7 +76,8 @@ def read_log(path: Path, kind: type[T]) -> Iterator[tuple[int, T]]:
     """Each readable line with its offset. Any other is work that has to be done again."""
     if not path.exists():
         return
-    decode, offset = msgspec.json.Decoder(kind).decode, 0
+    decode = msgspec.json.Decoder(kind).decode
+    offset = 0
     with path.open("rb", buffering=2**20) as file:
         for line in file:
             try:

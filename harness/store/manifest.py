@@ -12,10 +12,15 @@ from harness.stats.scores import Weights
 from harness.store.log import UNREADABLE, replacing
 from harness.store.migrate import FORMAT, upgrade_manifest
 
-MANIFEST, RECORDS, JOURNAL, LABELS = "run.json", "samples.jsonl", "replies.jsonl", "labels.jsonl"
+MANIFEST = "run.json"
+RECORDS = "samples.jsonl"
+JOURNAL = "replies.jsonl"
+LABELS = "labels.jsonl"
 INLINE_ROWS = "inline-rows.jsonl"
 """Rows given from Python are kept beside the records, so that the run can be resumed."""
-LEDGER, DECISION, LOCK = "ledger.jsonl", "decision.json", ".lock"
+LEDGER = "ledger.jsonl"
+DECISION = "decision.json"
+LOCK = ".lock"
 TABLE = ".table"
 DATA_KEYS = "data-keys.npz"
 

@@ -48,7 +48,7 @@ def detail_measures(grade: Grade) -> Iterator[Measure]:
 
 
 def part_measures(grader: Grader, grade: Grade, label: object) -> Iterator[Measure]:
-    """Those of a cascade, a rubric, a panel and a swap, wherever in the grader they sit."""
+    """The measures of a cascade, a rubric, a panel or a swap, at any depth of the grader."""
     if grade.status in ("failed", "skipped"):
         return
     if isinstance(grader, Cascade):
@@ -107,7 +107,8 @@ def _parts_disagree(grader: Grader, grade: Grade) -> bool:
 
 
 def _of_stages(cascade: Cascade, grade: Grade) -> Iterator[Measure]:
-    rule, judge = grade.parts["rule"], grade.parts.get("judge")
+    rule = grade.parts["rule"]
+    judge = grade.parts.get("judge")
     by_rule = cascade.accepts("rule", rule)
     yield Measure("stages", "correct", grade.choice == CORRECT)
     yield Measure("stages", "rule_correct", by_rule)

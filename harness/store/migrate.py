@@ -17,13 +17,19 @@ FORMAT = 3
 
 
 def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
-    for upgrade in (_from_format_1, _from_format_2)[max(manifest["format"], 1) - 1 :]:
-        manifest = upgrade(manifest)
+    stored_format = manifest["format"]
+    if stored_format <= 1:
+        manifest = _from_format_1(manifest)
+    if stored_format <= 2:
+        manifest = _from_format_2(manifest)
     return manifest | {"format": FORMAT}
 
 
 def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
-    """Without its checksum, the summary is computed again from the records."""
+    """Migrates a manifest of format 2.
+
+    Without its checksum, the summary is computed again from the records.
+    """
     new = {key: value for key, value in old.items() if key != "checksum"}
     for model in _functions_in(new.get("spec")):
         model["retries"] = 0  # They were stored, but had no effect.
@@ -50,7 +56,8 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         return new | {"kind": "judges"}
     if old.get("members"):
         return new | {"kind": "set", "weights": old.get("weights") or "equal"}
-    spec, total = old["spec"], old.get("total", 0)
+    spec = old["spec"]
+    total = old.get("total", 0)
     if spec["selection"]["split"] and not spec["eval"]["cluster"]:
         spec["selection"]["split_by_id"] = True
     if re.search("[{}]", spec["eval"]["system"] or ""):

@@ -38,11 +38,16 @@ class Candidate(NamedTuple):
 
     @classmethod
     def of(cls, run: StoredRun) -> "Candidate":
-        table, keys = run.table, run.table.keys
-        is_stored = ~(table.numbers("generated").astype(bool) | table.has_status("failed"))
-        about = str(run.path), run.spec, run.graders, keys
-        may_lack_rows = bool(is_stored.any()) or not run.spec.models or run.spec.allow_bad_rows
-        return cls(*about, data_keys(run, keys), may_lack_rows)
+        keys = run.table.keys
+        has_stored_answers = bool(run.table.with_stored_answers().any())
+        return cls(
+            name=str(run.path),
+            spec=run.spec,
+            graders=run.graders,
+            keys=keys,
+            data=data_keys(run, keys),
+            may_lack_rows=has_stored_answers or not run.spec.models or run.spec.allow_bad_rows,
+        )
 
 
 class Partners(NamedTuple):
@@ -67,13 +72,14 @@ def pair_samples(baseline: BaselineRuns, candidate: Candidate) -> Partners:
             added = new.size - int((~is_absent).sum())
     if candidate.data is None or candidate.may_lack_rows:  # Then only an edit is sure.
         is_absent &= (edited != UNMATCHED) | ((old.id != UNKNOWN) & np.isin(old.id, new.id))
-    return Partners(same, is_absent, max(added - baseline.first.table.unrun[1], 0))
+    return Partners(same, is_absent, max(added - baseline.first.table.unrun.samples, 0))
 
 
 def check_overlap(baseline: BaselineRuns, candidate: Candidate, partners: Partners) -> None:
     """The few samples that recur in two days of logs say little about either day."""
     smaller = min(len(partners.same), len(candidate.keys.row))
-    if 2 * (count := int((partners.same != UNMATCHED).sum())) < smaller:
+    count = int((partners.same != UNMATCHED).sum())
+    if count < smaller / 2:
         cause = f"{baseline.name} and {candidate.name} ran on other data"
         cause += f": {count:,} of {smaller:,} samples are in both"
         fix = (
@@ -94,10 +100,13 @@ class Pairing:
         paired: bool = True,
     ) -> None:
         """Raises unless the two can be compared, in this grader or in some."""
-        self.baseline, self.candidate, self.paired = baseline, candidate, paired
+        self.baseline = baseline
+        self.candidate = candidate
+        self.paired = paired
         about = Candidate.of(candidate)
         self.shared = SharedGraders(baseline.first, about.spec, about.graders, about.name, grader)
-        self.partners, self._knows_its_data = pair_samples(baseline, about), about.data is not None
+        self.partners = pair_samples(baseline, about)
+        self._knows_its_data = about.data is not None
         if paired:
             check_overlap(baseline, about, self.partners)
         elif candidate.table.stopped_early or baseline.first.table.stopped_early:
@@ -117,7 +126,8 @@ class Pairing:
 
     def difference(self, grader: str) -> Scores:
         """The candidate minus the baseline. Its first rows are the baseline's samples."""
-        old, new = self.before(grader), self.after(grader)
+        old = self.before(grader)
+        new = self.after(grader)
         if not self.paired:
             return subtract(new, old, paired=False)
         difference = subtract(new, old.skipping(self.partners.is_removed), self.partners.same)
@@ -140,11 +150,10 @@ class Pairing:
 
     def slices(self, by: str) -> dict[str, Ints]:
         """The rows of a difference that are in each."""
-        parts = list(
-            zip((run.table for run in self.baseline.runs), self.baseline.numbers, strict=True)
-        )
+        tables = [run.table for run in self.baseline.runs]
+        parts = list(zip(tables, self.baseline.numbers, strict=True))
         if not self.paired:
-            start = len(self.partners.same) + self.baseline.first.table.unrun[1]
+            start = len(self.partners.same) + self.baseline.first.table.unrun.samples
             parts.append(
                 (self.candidate.table, start + np.arange(len(self.candidate.table.repeats)))
             )
@@ -157,10 +166,12 @@ class Pairing:
 
 def _samples_by(table: RecordTable, by: str) -> Iterator[tuple[str, Ints]]:
     """A failed repeat may lack a field that an app adds."""
-    repeats, field = table.repeats, table.field(by)
+    repeats = table.repeats
+    field = table.field(by)
     counts: Bools = ~table.has_status("failed")
     counts |= (repeats.total(counts) == 0)[repeats.sample]
-    field, expected = field.where(counts[field.record]), repeats.total(counts)
+    field = field.where(counts[field.record])
+    expected = repeats.total(counts)
     for name in field.counts():
         found = np.bincount(repeats.sample[field.named(name).record], minlength=len(repeats))
         if len(mixed := np.flatnonzero((found > 0) & (found < expected))):

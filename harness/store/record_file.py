@@ -29,10 +29,13 @@ class Snapshot:
     """The bytes that a file had when this was made. What is appended later is not seen."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.size, self.stamp = path, 0, (0, 0)
+        self.path = path
+        self.size = 0
+        self.stamp = (0, 0)
         with suppress(FileNotFoundError):
             found = path.stat()
-            self.size, self.stamp = found.st_size, (found.st_ino, found.st_mtime_ns)
+            self.size = found.st_size
+            self.stamp = (found.st_ino, found.st_mtime_ns)
 
     @cached_property
     def crc(self) -> int:
@@ -43,16 +46,18 @@ class Snapshot:
         with suppress(FileNotFoundError), self.path.open("rb", buffering=0) as file:
             file.seek(start)
             while part := file.read(min(_BLOCK_BYTES // 4, end - start)):
-                crc, start = zlib.crc32(part, crc), start + len(part)
+                crc = zlib.crc32(part, crc)
+                start = start + len(part)
         return crc
 
     def blocks_from(self, start: int) -> Iterator[bytes]:
-        """Each ends with a line."""
+        """The file from `start` in blocks, each of which ends at the end of a line."""
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             file.seek(start)
-            while start < self.size and (
-                content := file.read(min(_BLOCK_BYTES, self.size - start))
-            ):
+            while start < self.size:
+                content = file.read(min(_BLOCK_BYTES, self.size - start))
+                if not content:
+                    break
                 content += file.readline(self.size - start - len(content))
                 start += len(content)
                 yield content
@@ -60,9 +65,12 @@ class Snapshot:
 
 class RecordFile:
     def __init__(self, file: Snapshot, manifest: Manifest, spec: RunSpec, graders: Graders) -> None:
-        self._file, self._spec, self._graders = file, spec, graders
+        self._file = file
+        self._spec = spec
+        self._graders = graders
         self._repeats = spec.repeats
-        self._rows, self._answers = manifest.size.rows or _MOST_ROWS, spec.eval.answers
+        self._rows = manifest.size.rows or _MOST_ROWS
+        self._answers = spec.eval.answers
         self._layout = digest(VERSION, manifest.spec, self._rows)
 
     def at(self, offsets: Iterable[int]) -> Iterator[Record]:
@@ -78,13 +86,15 @@ class RecordFile:
                     raise user_error("the file changed as it was read", fix, file.name) from None
 
     def blocks(self) -> Blocks:
-        """Those that were saved and still fit the records, and new ones for the rest."""
-        path, blocks = self._file.path.with_name(TABLE), Blocks(self._layout)
+        """The saved blocks that still fit the records, and new ones for the rest."""
+        path = self._file.path.with_name(TABLE)
+        blocks = Blocks(self._layout)
         for block in saved_blocks(path, self._layout):
             blocks.add(block)
-        if blocks.extents[-1:] and self._is_whole(blocks.extents[-1]):
+        if blocks.extents and self._is_whole(blocks.extents[-1]):
             return blocks
-        blocks, last = Blocks(self._layout), Extent(0, 0, 0, True)
+        blocks = Blocks(self._layout)
+        last = Extent(0, 0, 0, True)
         for block in saved_blocks(path, self._layout):
             if not self._follows(last, block.extent):
                 break
@@ -105,9 +115,13 @@ class RecordFile:
         return is_full and self._file.crc_between(last.end, extent.end, last.crc) == extent.crc
 
     def _new_blocks(self, last: Extent) -> Iterator[Block]:
-        tabulator, offset, crc = Tabulator(self._spec, self._graders), last.end, last.crc
+        tabulator = Tabulator(self._spec, self._graders)
+        offset = last.end
+        crc = last.crc
         for content in self._file.blocks_from(offset):
-            records, offsets, crc = [], [], zlib.crc32(content, crc)
+            records = []
+            offsets = []
+            crc = zlib.crc32(content, crc)
             for line in BytesIO(content):
                 # Any other line is work that has to be done again.
                 if record := self._readable(line):

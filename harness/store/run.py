@@ -105,6 +105,12 @@ class StoredRun:
             raise user_error(f"{cause}: {first['msg']}", fix, self.path / MANIFEST) from None
 
     @property
+    def takes_part_of_data(self) -> bool:
+        """Whether a limit, a sample, a split or a shard leaves some of its data out."""
+        size = self.manifest.size
+        return self.spec.selection.narrows and size.samples != size.available
+
+    @property
     def written_gate(self) -> GateSpec | None:
         """The `gate` of its eval or its set."""
         if not self.members:
@@ -121,8 +127,8 @@ class StoredRun:
 
     @cached_property
     def table(self) -> RecordTable:
-        about = self.manifest, self.spec, self.graders
-        return RecordTable(RecordFile(self.records_file, *about), *about)
+        file = RecordFile(self.records_file, self.manifest, self.spec, self.graders)
+        return RecordTable(file, self.manifest, self.spec, self.graders)
 
     @cached_property
     def counts(self) -> Counts:
@@ -140,15 +146,13 @@ class StoredRun:
 
     @property
     def stored_summary(self) -> dict[str, Any] | None:
-        """None unless the files are still those that it was computed from."""
-        manifest = self.manifest
-        return (
-            manifest.summary if manifest.checksum and manifest.checksum == self.checksum else None
-        )
+        """The stored summary, or None if the files have changed since it was computed."""
+        is_current = self.manifest.checksum and self.manifest.checksum == self.checksum
+        return self.manifest.summary if is_current else None
 
     @property
     def own_metrics(self) -> OwnMetrics | None:
-        """None unless the records are still those that they were computed from."""
+        """The stored values of the user's metrics, or None if the records have changed since."""
         stored = self.manifest.metrics
         return stored if stored and stored.checksum == self.checksum else None
 
@@ -175,14 +179,13 @@ class StoredRun:
         """The run whose answers this one grades again. It is found even if both were moved."""
         if not self.spec.regrades:
             return None
-        named, here = Path(self.spec.regrades), self.path.resolve()
+        named = Path(self.spec.regrades)
+        here = self.path.resolve()
         as_member = here.parent.parent / named.parent.name / named.name
         for folder in (named, here.parent / named.name, as_member):
             with suppress(HarnessError):
-                if folder != here and self.manifest.source_created in (
-                    "",
-                    read_manifest(folder).created,
-                ):
+                created = read_manifest(folder).created
+                if folder != here and self.manifest.source_created in ("", created):
                     return folder
         return named
 
@@ -193,6 +196,10 @@ class StoredRun:
 
     def records_at(self, positions: Iterable[int]) -> Iterator[Record]:
         return self.table.records(self.table.index_of(positions))
+
+    def record_name(self, record: Record) -> str:
+        """The sample's id, with the repeat's number if the run has repeats."""
+        return record.id if self.spec.repeats == 1 else f"{record.id} #{record.repeat + 1}"
 
     def find(self, ids: Collection[str]) -> Iterator[Record]:
         """The records of these samples."""

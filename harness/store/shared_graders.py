@@ -23,7 +23,10 @@ class SharedGraders:
         only: str | None = None,
     ) -> None:
         """`spec`, `graders` and `title` are the candidate's. Raises if they share none."""
-        self._old, self._new = old, new = baseline.graders, graders
+        old = baseline.graders
+        new = graders
+        self._old = old
+        self._new = new
         self._specs = baseline.spec.eval.named_graders, spec.eval.named_graders
         names = [only] if only else list(filter(self._is_in_both, new.named or old.named or [MAIN]))
         both = f"{baseline.path} and {title}"
@@ -50,7 +53,10 @@ class SharedGraders:
         )
 
     def by_record(self, run: StoredRun, name: str) -> Scores:
-        """Where their graders differ, the overall score is the mean of the shared ones."""
+        """The grader's score for each record.
+
+        Where their graders differ, the overall score is the mean of the shared ones.
+        """
         if name == MAIN and self.names != [MAIN] and not self._is_alike:
             return mean_across([self.by_record(run, each) for each in self.names])
         scores = run.table.by_record(own_name(run.graders, name))

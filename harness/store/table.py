@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -64,6 +64,14 @@ class Counts(Result, frozen=True):
         return cls(*map(sum, zip(*map(msgspec.structs.astuple, counts), strict=True)))
 
 
+class Unrun(NamedTuple):
+    """What the finished run has beside the records that are stored."""
+
+    records: int = 0
+    samples: int = 0
+    """The samples that have no record at all."""
+
+
 class Table(ABC):
     """Some of a run's records, in the data's order. `store.columns` defines the columns."""
 
@@ -75,11 +83,11 @@ class Table(ABC):
 
     @abstractmethod
     def numbers(self, column: str) -> Array:
-        """One for each record."""
+        """The column's number for each record."""
 
     @abstractmethod
     def entries(self, column: str, most_names: int | None = None) -> Entries:
-        """With `most_names`, any further name is left out."""
+        """The column's entries. Names beyond the first `most_names` are left out."""
 
     @abstractmethod
     def records(self, indices: Ints | None = None) -> Iterator[Record]: ...
@@ -97,19 +105,21 @@ class Table(ABC):
         return Repeats.of(self.position // self.spec.repeats, clusters)
 
     @property
-    def unrun(self) -> tuple[int, int]:
-        """How many records, and how many whole samples, the finished run has beside these."""
-        return 0, 0
+    def unrun(self) -> Unrun:
+        return Unrun()
 
     def has_status(self, status: Status, grader: str = MAIN) -> Bools:
         return np.equal(self.numbers(f"grader/{grader}/status"), STATUSES.index(status))
 
     def counts(self, grader: str = MAIN) -> Counts:
         statuses = self.numbers(f"grader/{grader}/status")
-        graded, invalid, failed, skipped = (
-            int((statuses == n).sum()) for n in range(len(STATUSES))
-        )
-        return Counts(len(self) + self.unrun[0], graded, invalid, failed, self.unrun[0], skipped)
+        by_status = {name: int((statuses == code).sum()) for code, name in enumerate(STATUSES)}
+        return Counts(total=len(self) + self.unrun.records, unrun=self.unrun.records, **by_status)
+
+    def with_stored_answers(self) -> Bools:
+        """For each record, whether its answer came with the data."""
+        is_generated: Bools = self.numbers("generated").astype(bool)
+        return ~(is_generated | self.has_status("failed"))
 
     def undecided(self, grader: str) -> int:
         """The graded records whose score is only a lower bound."""
@@ -119,12 +129,22 @@ class Table(ABC):
         return self.entries(f"grader/{grader}/{group}", most_names)
 
     def record_scores(self, grader: str = MAIN) -> Floats:
-        """One for each record, or NaN where it has none."""
+        """Each record's score, or NaN where it has none."""
         return self.numbers(f"grader/{grader}/score")
 
     def passed(self, grader: str = MAIN) -> Floats:
         """For each record 1 or 0, or NaN where it was skipped or has only a choice."""
         return self.numbers(f"grader/{grader}/passed").astype(float)
+
+    def with_wrong_answers(self) -> Bools:
+        """For each record, whether any grader judged its answer and did not pass it.
+
+        A failed call, or a grade with no verdict, says nothing against the answer.
+        """
+        found = np.zeros(len(self), bool)
+        for name in self.graders:
+            found |= self.has_status("graded", name) & (self.passed(name) == 0)
+        return found
 
     def with_errors(self) -> Bools:
         """The records on which a user's grader raised."""
@@ -135,7 +155,8 @@ class Table(ABC):
 
     def by_record(self, grader: str = MAIN) -> Scores:
         """A row for each record, before a sample's repeats are averaged."""
-        own, undecided = self.graders.with_main[grader], self.measures(grader, "bounds")
+        own = self.graders.with_main[grader]
+        undecided = self.measures(grader, "bounds")
         scores = Scores.of(self.record_scores(grader), own.scale or UNIT)
         if len(undecided.record):
             low, high = scores.value.copy(), scores.value.copy()
@@ -158,19 +179,21 @@ class Table(ABC):
 
         A grade that broke may have had any part, so it counts in each.
         """
-        named, own = self.measures(grader, "named", most_names), self.graders.with_main[grader]
+        named = self.measures(grader, "named", most_names)
+        own = self.graders.with_main[grader]
         is_invalid = self.has_status("invalid", grader)
         is_invalid[self.measures(grader, "named").record] = False
         is_open = is_invalid | self.has_status("failed", grader)
         for name in named.counts():
-            value, part = np.where(is_invalid, own.worst or 0, np.nan), named.named(name)
+            value = np.where(is_invalid, own.worst or 0, np.nan)
+            part = named.named(name)
             value[part.record] = part.value
             low, high = (np.where(is_open, end, value) for end in UNIT)
             scores = replace(Scores.of(value), low=low, high=high)
             yield name, self.by_sample(replace(scores, higher_is_better=own.higher_is_better))
 
     def by_sample(self, records: Scores) -> Scores:
-        """From scores by record, a row for each sample of the finished run."""
+        """Turns scores by record into a row for each sample of the finished run."""
         scores = self.repeats.averaged(records)
         if (missing := self._missing_repeats()) is not None:
             share = missing / (self.repeats.counts + missing)
@@ -182,18 +205,21 @@ class Table(ABC):
         at_an_end = np.isin(records.value, records.scale) | np.isnan(records.value)
         is_binary = self.spec.repeats == 1 and bool(at_an_end.all())
         scores = replace(scores, is_binary=is_binary, stopped_early=self.stopped_early)
-        return scores.with_unrun(self.unrun[1])
+        return scores.with_unrun(self.unrun.samples)
 
 
 class RecordTable(Table):
     """The latest record of each repeat of each sample."""
 
     def __init__(self, file: RecordFile, manifest: Manifest, spec: RunSpec, graders: Graders):
-        self.spec, self.graders = spec, graders
-        self._file, self._blocks, self._size = file, file.blocks(), manifest.size
+        self.spec = spec
+        self.graders = graders
+        self._file = file
+        self._blocks = file.blocks()
+        self._size = manifest.size
         self._starts = np.cumsum([0, *(each.records for each in self._blocks.extents)]).tolist()
         self.position, self._index_of_line = self._latest_lines()
-        self.stopped_early = bool(manifest.stop and self.unrun[0])
+        self.stopped_early = bool(manifest.stop and self.unrun.records)
 
     def numbers(self, column: str) -> Array:
         found = None
@@ -214,13 +240,18 @@ class RecordTable(Table):
                     codes[name] = len(codes)
             new_codes = np.array([codes.get(name, _LEFT_OUT) for name in part.names], np.int32)
             part = part._replace(code=new_codes[part.code])
-            parts.append(part.where(part.code != _LEFT_OUT)[1:] if most_names else part[1:])
+            parts.append(part.where(part.code != _LEFT_OUT) if most_names else part)
         if not parts:
             return Entries.of([], [])
-        return Entries(list(codes), *map(np.concatenate, zip(*parts, strict=True)))
+        return Entries(
+            list(codes),
+            record=np.concatenate([part.record for part in parts]),
+            code=np.concatenate([part.code for part in parts]),
+            values=np.concatenate([part.values for part in parts]),
+        )
 
     def entries_by_block(self, column: str) -> Iterator[Entries]:
-        """For sums, which then take no memory."""
+        """The column's entries one block at a time, so that summing them takes no memory."""
         has_replaced_lines = len(self._index_of_line) > len(self)
         for block, part in self._blocks.column(column):
             assert isinstance(part, Entries)
@@ -238,10 +269,11 @@ class RecordTable(Table):
         return self.numbers("offset")
 
     @cached_property
-    def unrun(self) -> tuple[int, int]:
-        if (records := self._size.records - len(self)) <= 0:
-            return 0, 0
-        return records, max(self._size.samples - len(self.repeats), 0)
+    def unrun(self) -> Unrun:
+        records = self._size.records - len(self)
+        if records <= 0:
+            return Unrun()
+        return Unrun(records, samples=max(self._size.samples - len(self.repeats), 0))
 
     def index_of(self, positions: Iterable[int]) -> Ints:
         """The records at these positions, apart from those that have none."""
@@ -252,7 +284,7 @@ class RecordTable(Table):
         return found[is_there]
 
     def flags(self, records: Bools) -> bytearray:
-        """By position, 1 for each of these records."""
+        """A byte for each position in the run, which is 1 for these records."""
         positions = self.position[records]
         flags = np.zeros(int(positions.max(initial=-1)) + 1, np.uint8)
         flags[positions] = 1
@@ -305,8 +337,13 @@ class RecordTable(Table):
         return found
 
     def slices(self, by: str) -> dict[str, "Slice"]:
-        """Each record goes by its own value, which may differ between a sample's repeats."""
-        field, numbers, entries = self.field(by), cache(self.numbers), cache(self.entries)
+        """The slices of this field.
+
+        Each record goes by its own value, which may differ between a sample's repeats.
+        """
+        field = self.field(by)
+        numbers = cache(self.numbers)
+        entries = cache(self.entries)
         return {
             name: Slice(self, np.sort(field.named(name).record), numbers, entries)
             for name in sorted(field.names, key=slice_order)
@@ -326,7 +363,7 @@ class RecordTable(Table):
         return [path for path in paths if path not in left_out]
 
     def _names_in(self, column: str) -> set[str]:
-        """For a column that is about whole blocks."""
+        """The names in a column that describes whole blocks."""
         parts = (part for _, part in self._blocks.column(column))
         return {name for part in parts if isinstance(part, Entries) for name in part.names}
 
@@ -364,8 +401,13 @@ class Slice(Table):
         numbers: Callable[[str], Array],
         entries: Callable[[str, int | None], Entries],
     ) -> None:
-        self.spec, self.graders, self.position = whole.spec, whole.graders, whole.position[indices]
-        self._whole, self._indices, self._numbers, self._entries = whole, indices, numbers, entries
+        self.spec = whole.spec
+        self.graders = whole.graders
+        self.position = whole.position[indices]
+        self._whole = whole
+        self._indices = indices
+        self._numbers = numbers
+        self._entries = entries
 
     def numbers(self, column: str) -> Array:
         return self._numbers(column)[self._indices]

@@ -20,7 +20,10 @@ MAX_EXAMPLE_BYTES = 6000
 def example_sets(
     grader: JudgeGraderSpec, rows: Sequence[LabelledRow], missed: Collection[str], count: int
 ) -> Iterator[tuple[str, list[LabelledRow]]]:
-    """Each set with its title. Hard cases teach most, but are also where labels are wrong."""
+    """The sets of examples to try, each with its title.
+
+    Hard cases teach most, but are also where labels are wrong.
+    """
     choices = own_choices(grader)
     usable = [row for row in rows if row.label in choices and _is_usable(grader, row)]
     hard = _one_for_each_question(sorted(usable, key=lambda row: row.id not in missed), count)
@@ -40,7 +43,7 @@ def as_example(grader: JudgeGraderSpec, row: LabelledRow) -> dict[str, Any]:
 
 
 def shown_fields(grader: JudgeGraderSpec, row: LabelledRow) -> dict[str, str | list[str]]:
-    """As text, what the judge sees of a row."""
+    """The fields of a row that the judge sees, as text."""
     answers = answers_for([grader])
     fields = dict(row.fields)
     if not grader.spec.show_reasoning and answers.count == 1:

@@ -1,4 +1,4 @@
-"""The labelled rows, split into a half to choose on and a half to measure on."""
+"""The labelled rows, split into a dev half to choose on and a test half to measure on."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, zip_longest
@@ -30,14 +30,15 @@ class LabelledRow(NamedTuple):
 
 
 class Halves(NamedTuple):
-    choosing: list[LabelledRow]
+    dev: list[LabelledRow]
     """In an order that looks random and depends on content alone, so the first few are fair."""
-    measuring: list[LabelledRow]
+    test: list[LabelledRow]
 
 
 def split(plan: EvalPlan, shown: Iterable[Mapping[str, Any]] = ()) -> Halves:
     """The halves of `metaeval --split`. `shown` are cases that the judge's prompt holds already."""
-    spec, answers = plan.spec, plan.spec.eval.answers
+    spec = plan.spec
+    answers = plan.spec.eval.answers
     # The data's own `take` and the limit are applied already.
     whole = spec.but(eval=spec.eval.but(dataset=None))
 
@@ -52,13 +53,14 @@ def split(plan: EvalPlan, shown: Iterable[Mapping[str, Any]] = ()) -> Halves:
             rows.append(LabelledRow(id_, fields, question))
         return apart_from(rows, {_question(answers, case) for case in shown})
 
-    shown, measuring = list(shown), half("test")
+    shown = list(shown)
+    test = half("test")
     # A question may be in two clusters, or spelt in two ways.
-    choosing = apart_from(half("dev"), questions(measuring))
-    choosing.sort(key=lambda row: key_of(row.question, answers.answers(row.fields)))
-    for purpose, rows in (("choose", choosing), ("measure", measuring)):
+    dev = apart_from(half("dev"), questions(test))
+    dev.sort(key=lambda row: key_of(row.question, answers.answers(row.fields)))
+    for purpose, rows in (("choose", dev), ("measure", test)):
         _check_enough(rows, purpose)
-    return Halves(choosing, measuring)
+    return Halves(dev, test)
 
 
 def questions(rows: Iterable[LabelledRow]) -> frozenset[int]:

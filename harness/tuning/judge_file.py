@@ -29,7 +29,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def text(self, text: str) -> yaml.Node:
-        """Only words go unquoted: the registry reads more as numbers than PyYAML does."""
+        """Writes text. Only words go unquoted: the registry reads more as numbers than PyYAML."""
         style = None if _WORDS.match(text) else "'"
         if not text.replace("\n", "").isprintable():
             style = '"'
@@ -67,9 +67,8 @@ def check_new(file: Path, copy: Path | None) -> None:
         fix = "name one such as registry/modelgraded/tuned.yaml"
         raise user_error("a judge is written to a .yaml file", fix, file)
     if file.is_symlink() or file.exists():
-        if not (
-            copy and copy.is_file() and file.is_file() and copy.read_bytes() == file.read_bytes()
-        ):
+        are_files = copy and copy.is_file() and file.is_file()
+        if not (copy and are_files and copy.read_bytes() == file.read_bytes()):
             raise user_error("the file exists, and is never replaced", "name a new one", file)
     elif not (folder := next(each for each in file.parents if each.exists())).is_dir():
         raise user_error(f"{folder} is not a folder", "name another place", file)

@@ -30,7 +30,8 @@ class _Abort(BaseException):
 
 def try_rewriting(search: Search, writer: ModelSpec, rounds: int) -> None:
     """The writer reads one half of the questions, and its prompts are scored on the other."""
-    base, missed = search.best, search.best_fit().missed
+    base = search.best
+    missed = search.best_fit().missed
     rows = apart_from(search.rows, base.seen)
     # Questions with a disagreement come first, so that both halves get some.
     order = dict.fromkeys(row.question for row in sorted(rows, key=lambda r: r.id not in missed))
@@ -66,7 +67,10 @@ def try_rewriting(search: Search, writer: ModelSpec, rounds: int) -> None:
 
 
 def rewritten(spec: JudgeSpec, texts: Mapping[str, str]) -> JudgeSpec | None:
-    """None unless it is valid and shows the same fields. A new one could give the label away."""
+    """The judge with these texts, or None unless it is valid and shows the same fields.
+
+    A new one could give the label away.
+    """
     prompt: Any = texts.get("prompt")
     if not isinstance(spec.prompt, str):
         pairs = zip(spec.prompt, _texts(spec), strict=True)
@@ -89,7 +93,9 @@ class _Adapter(GEPAAdapter[LabelledRow, _Verdict, _Verdict]):
     """GEPA's adapter, writer and logger."""
 
     def __init__(self, search: Search, spec: JudgeSpec, writer: ModelSpec) -> None:
-        self._search, self._spec, self._writer = search, spec, writer
+        self._search = search
+        self._spec = spec
+        self._writer = writer
         self.shown: list[LabelledRow] = []
         """To the writer, who may have quoted them."""
         self.refused: set[tuple[str, ...]] = set()

@@ -1,4 +1,4 @@
-"""Tries changes to a judge, the cheapest first, on the choosing half alone."""
+"""Tries changes to a judge, the cheapest first, on the dev half alone."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from harness.workflows.tuning import Attempt
 
 SCREENING_ROWS = 40
 """A change that is behind after this many rows is dropped."""
-CHOOSING_ROWS = 200
+MAX_DEV_ROWS = 200
 """No change that needs new calls is tried on more."""
 
 
@@ -33,7 +33,8 @@ def with_probabilities(grader: JudgeGraderSpec) -> JudgeSpec:
 
 class Search:
     def __init__(self, steps: Steps, rows: Sequence[LabelledRow]) -> None:
-        self.steps, self.grader = steps, steps.plans.grader
+        self.steps = steps
+        self.grader = steps.plans.grader
         self.levels = Levels(build_grader(self.grader))
         self._sides = worse_and_better(self.grader)
         self._grades: dict[str, dict[str, Grade]] = {}
@@ -52,7 +53,7 @@ class Search:
         return known
 
     def best_fit(self) -> ThresholdFit:
-        """Over all the rows that the best candidate has judged and has not seen."""
+        """The best candidate's threshold, fitted on the rows that it judged but was not shown."""
         known = self.grades("", self.best.spec, ())
         rows = [row for row in apart_from(self.rows, self.best.seen) if row.id in known]
         return fit(rows, known, self.levels, self._sides)
@@ -61,7 +62,8 @@ class Search:
         grades = self.grades("the judge as it is", self.best.spec, self.rows)
         self.rows = [row for row in self.rows if grades[row.id].status != "failed"]
         if self._sides and any(grade.details.get("probabilities") for grade in grades.values()):
-            plain, cut = fit(self.rows, grades, self.levels), self.best_fit()
+            plain = fit(self.rows, grades, self.levels)
+            cut = self.best_fit()
             kept = cut.threshold is not None
             self.attempts.append(
                 Attempt("a threshold", len(self.rows), plain.kappa, cut.kappa, kept)
@@ -70,7 +72,8 @@ class Search:
             self.notes.append("No threshold was tried: the model gave no probabilities.")
 
     def try_examples(self, count: int) -> None:
-        base, missed = self.best.spec, self.best_fit().missed
+        base = self.best.spec
+        missed = self.best_fit().missed
         sets = list(example_sets(self.grader, self.rows, missed, count)) if missed else []
         if missed and count and not sets:
             self.notes.append("No worked examples were tried: no row is short, undisputed text.")
@@ -82,7 +85,7 @@ class Search:
 
     def consider(self, title: str, candidate: CandidateJudge) -> None:
         """It takes the best one's place if it is ahead on rows that neither has seen."""
-        rows = apart_from(self.rows, candidate.seen | self.best.seen)[:CHOOSING_ROWS]
+        rows = apart_from(self.rows, candidate.seen | self.best.seen)[:MAX_DEV_ROWS]
         if len(rows) < MIN_QUESTIONS:
             self.notes.append(f"Too few rows were left to try {title}.")
             return
@@ -98,8 +101,9 @@ class Search:
         self.attempts.append(Attempt(title, len(part), old, new, kept))
 
     def chosen(self) -> JudgeSpec | None:
-        """None where no change is worth measuring."""
-        original, found = self.grader.spec, self.best_fit()
+        """The judge to measure, or None if no change is worth measuring."""
+        original = self.grader.spec
+        found = self.best_fit()
         if found.threshold is None:
             spec = self.best.spec.but(logprobs=original.logprobs)
         else:

@@ -58,7 +58,8 @@ class Plans:
     def __init__(self, resolver: Resolver, original: EvalPlan) -> None:
         grader = original.spec.eval.grader
         assert isinstance(grader, JudgeGraderSpec)
-        self.resolver, self.grader = resolver, grader
+        self.resolver = resolver
+        self.grader = grader
 
     def judging(self, spec: JudgeSpec, rows: Sequence[LabelledRow]) -> EvalPlan:
         labelled = EvalSpec(
@@ -84,7 +85,10 @@ class _StoredTuning(msgspec.Struct):
 
 class Steps:
     def __init__(self, path: Path, plans: Plans, options: RunOptions, wait: Wait) -> None:
-        self.path, self.plans, self._options, self._wait = path, plans, options, wait
+        self.path = path
+        self.plans = plans
+        self._options = options
+        self._wait = wait
         self._progress = _StepProgress(options.progress, path)
         self._usage: dict[Path, Usage] = {}
         self._taken: set[Path] = set()
@@ -136,9 +140,8 @@ class Steps:
         """Finds a missing key or price before the judge's calls are billed."""
 
         async def open_it() -> None:
-            with self._engine(self.plans.writing(writer, "?"), self._options).pool(
-                self.path
-            ) as pool:
+            engine = self._engine(self.plans.writing(writer, "?"), self._options)
+            with engine.pool(self.path) as pool:
                 try:
                     pool.open(writer, "model")
                 finally:
@@ -152,7 +155,8 @@ class Steps:
             each.spec.model_dump(exclude_defaults=True) for each in graders if each.type == "judge"
         ]
         key = digest(specs, [model.name for _, model in plan.models()], plan.fingerprint)
-        out, limit = self.path / f"{kind}-{key[:12]}", options.max_cost
+        out = self.path / f"{kind}-{key[:12]}"
+        limit = options.max_cost
         others = (spending(StoredRun(path)) for path in self._usage if path != out)
         spent = sum(spend.most_usd for each in others for spend in each.values())
         left = None if limit is None else max(limit - spent, 0)
@@ -177,7 +181,8 @@ class Steps:
 
     def _claim(self, identity: dict[str, str]) -> None:
         """A tuning that has paid for nothing, as after a mistyped model name, may be replaced."""
-        file, fix = self.path / TUNING, "choose another --out"
+        file = self.path / TUNING
+        fix = "choose another --out"
         if (self.path / MANIFEST).exists() or (self._usage and not file.exists()):
             raise user_error("the folder holds a run, not a tuning", fix, self.path)
         if file.exists():

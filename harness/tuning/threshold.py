@@ -29,7 +29,7 @@ class ThresholdFit(NamedTuple):
 
 
 def worse_and_better(grader: JudgeGraderSpec) -> tuple[str, str] | None:
-    """None for a judge that cannot have a threshold."""
+    """The worse and the better choice, or None if the judge cannot have a threshold."""
     spec = grader.spec
     if isinstance(spec.choice_strings, str) or spec.swap or grader.panel:
         return None
@@ -46,7 +46,10 @@ def fit(
     levels: Levels,
     sides: tuple[str, str] | None = None,
 ) -> ThresholdFit:
-    """With `sides`, the worse and the better choice, it also tries every threshold."""
+    """Measures the grades against the labels.
+
+    With `sides`, the worse and the better choice, it also tries every threshold.
+    """
     choices = {row.id: grades[row.id].choice for row in rows}
     plain = _fit(rows, choices, levels)
     if sides is None:
@@ -58,7 +61,8 @@ def fit(
     }
     if (threshold := _best_threshold(rows, choices, chances, levels, sides)) is None:
         return plain
-    choices |= {id_: sides[chance >= threshold] for id_, chance in chances.items()}
+    worse, better = sides
+    choices |= {id_: better if chance >= threshold else worse for id_, chance in chances.items()}
     cut = _fit(rows, choices, levels)._replace(threshold=threshold)
     return cut if cut.kappa >= plain.kappa + MIN_GAIN else plain
 

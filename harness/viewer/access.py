@@ -9,7 +9,8 @@ LOOPBACK = ("127.0.0.1", "localhost")
 
 class Access:
     def __init__(self, port: int) -> None:
-        self._root, self._token = f"http://{LOOPBACK[0]}:{port}/", secrets.token_urlsafe(24)
+        self._root = f"http://{LOOPBACK[0]}:{port}/"
+        self._token = secrets.token_urlsafe(24)
         self._single_use: str | None = secrets.token_urlsafe(24)
         self._cookie = f"harness-{port}"  # Browsers share cookies between ports.
 
@@ -19,7 +20,7 @@ class Access:
 
     @property
     def single_use_address(self) -> str:
-        """For a browser's command line, which other users of the machine can read."""
+        """An address that works once, since other users can read a browser's command line."""
         return f"{self._root}?token={self._single_use}"
 
     def refusal(self, request: web.Request) -> str | None:

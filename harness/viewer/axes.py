@@ -14,22 +14,23 @@ def along(value: float, scale: Sequence[float]) -> str:
     return f"{min(max((value - low) / (high - low or 1), 0), 1):.2%}"
 
 
-def round_above(reach: float) -> float:
-    step = 10.0 ** math.floor(math.log10(reach or 1))
-    return step * next(steps for steps in (1, 2, 4, 6, 10, 20) if steps * step >= reach)
+def round_above(half_width: float) -> float:
+    step = 10.0 ** math.floor(math.log10(half_width or 1))
+    return step * next(steps for steps in (1, 2, 4, 6, 10, 20) if steps * step >= half_width)
 
 
 def around(middle: float, figures: Iterable[Estimate]) -> tuple[float, float]:
     """An axis with round ends that holds every interval."""
     ends = (end for each in figures for end in each.interval or [each.value or middle])
-    reach = round_above(max((abs(end - middle) for end in ends), default=0))
-    return middle - reach, middle + reach
+    half_width = round_above(max((abs(end - middle) for end in ends), default=0))
+    return middle - half_width, middle + half_width
 
 
 def zoomed(figures: Iterable[Estimate | None], scale: Sequence[float]) -> Sequence[float]:
     """The fifths of the scale that hold every interval."""
     ends = [end for each in figures if each for end in each.interval or scale] or scale
-    low, step = scale[0], (scale[1] - scale[0]) / 5 or 1
+    low = scale[0]
+    step = (scale[1] - scale[0]) / 5 or 1
     first = min(math.floor((min(ends) - low) / step), 4)
     return low + step * first, low + step * max(math.ceil((max(ends) - low) / step), first + 1)
 

@@ -46,7 +46,8 @@ class Standings:
     def _by_question(self) -> list[QuestionRow]:
         from harness.workflows.ranking import MODEL_A, MODEL_B, QUESTION, TIE
 
-        run, firsts = self._listing.run, dict[str, Record]()
+        run = self._listing.run
+        firsts = dict[str, Record]()
         outcomes = _outcomes(run)
         results = defaultdict[str, dict[str, Counter[float]]](lambda: defaultdict(Counter))
         for record in run.records():

@@ -33,7 +33,10 @@ class Change(NamedTuple):
 def comparison(
     baseline: Run, candidate: Run, grader: str | None, by: str | None, labels: LabelUse | None
 ) -> Comparison:
-    """With the candidate's own gate. It is unpaired only if the runs share too few samples."""
+    """The comparison of two runs, with the candidate's own gate.
+
+    It is unpaired only if the runs share too few samples.
+    """
     try:
         result = compare(baseline, candidate, grader, by, labels)
     except TooFewPairs:
@@ -64,7 +67,8 @@ class Compared:
     def __init__(
         self, baseline: Listing, candidate: Listing, grader: str | None, by: str | None
     ) -> None:
-        self._listings, self._grader = (baseline, candidate), grader
+        self._listings = (baseline, candidate)
+        self._grader = grader
         self._arguments = baseline.run, candidate.run, grader, by
 
     @cached_property
@@ -100,9 +104,9 @@ class Compared:
         return self._listings[1].keep("comparison", make, self._arguments)
 
     def _pairing(self) -> Pairing:
-        old, new, grader = about = self._arguments[:3]
+        old, new, grader, _ = self._arguments
         return self._listings[1].keep(
-            "pairing", lambda: Pairing(BaselineRuns([old]), new, grader), about
+            "pairing", lambda: Pairing(BaselineRuns([old]), new, grader), key=(old, new, grader)
         )
 
     def _changes(self) -> list[Change]:

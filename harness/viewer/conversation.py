@@ -25,15 +25,18 @@ _LONG_PREFIX = 60
 
 
 def conversation(run: Run, record: Record) -> list[Turn]:
-    sample, answers = record.sample, run.answers
+    sample = record.sample
+    answers = run.answers
     if _is_logged(record):
         found = turns(sample["messages"], sample.get("delegated"))
         said = [turn.text for turn in found if turn.role == "assistant"]
     elif record.calls and len(answers.input_fields) == 1:
-        found, said = turns(record.calls[-1].prompt), []
+        found = turns(record.calls[-1].prompt)
+        said = []
     else:
         asked = [name for name in answers.input_fields or ["input"] if name in sample]
-        found, said = [turn for name in asked for turn in _of_field(name, sample[name])], []
+        found = [turn for name in asked for turn in _of_field(name, sample[name])]
+        said = []
     for name in answers.fields:
         text, output = sample.get(name), record.outputs.get(name)
         if text is None or (said and name == "completion" and text in ("", *said)):
@@ -48,7 +51,8 @@ def conversation(run: Run, record: Record) -> list[Turn]:
 
 def blind(item: Item) -> tuple[list[Turn], dict[str, Any]]:
     """What a person is shown to label, as a chat and as other fields."""
-    fields, question = item.shown, item.question
+    fields = item.shown
+    question = item.question
     fields.pop("criterion", None)
     asked = {name: fields.pop(name) for name in question.run.answers.input_fields if name in fields}
     answers = {name: fields.pop(name) for name in question.answer_fields}
@@ -66,7 +70,8 @@ def blind(item: Item) -> tuple[list[Turn], dict[str, Any]]:
 def other_fields(run: Run, record: Record) -> dict[str, Any]:
     """The fields that the conversation does not show."""
     shown = {"id", *(run.answers.input_fields or ["input"]), *run.answers.fields}
-    shown |= {"messages", "turns", "delegated"} if _is_logged(record) else set()
+    if _is_logged(record):
+        shown |= {"messages", "turns", "delegated"}
     return {name: value for name, value in record.sample.items() if name not in shown}
 
 
@@ -79,7 +84,9 @@ def question_previews(run: Run, records: Sequence[Record]) -> list[str]:
         if len(opening) >= _LONG_PREFIX:
             # Back to the start of a nearby sentence or line, or else of a word.
             start = max(opening.rfind(end, -_LONG_PREFIX // 2) for end in (". ", ": ", "\n"))
-            cut = (start if start >= 0 else opening.rfind(" ")) + 1 or len(opening)
+            if start < 0:
+                start = opening.rfind(" ")
+            cut = start + 1 if start >= 0 else len(opening)
             shared |= {each: max(cut, shared.get(each, 0)) for each in pair}
     return [_cut(f"… {each[shared[each] :]}" if each in shared else each) for each in questions]
 

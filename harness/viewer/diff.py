@@ -19,7 +19,8 @@ def word_diff(old: str, new: str) -> list[tuple[str, str]] | None:
     matcher = SequenceMatcher(None, bare_before, bare_after, autojunk=False)
     pieces: list[tuple[str, str]] = []
     for change, start, end, new_start, new_end in matcher.get_opcodes():
-        gone, added = before[start:end], after[new_start:new_end]
+        gone = before[start:end]
+        added = after[new_start:new_end]
         if change == "equal":
             pieces += [
                 piece for pair in zip(gone, added, strict=True) for piece in _respaced(*pair)

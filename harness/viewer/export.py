@@ -18,7 +18,8 @@ from harness.viewer.render import STATIC, templates
 from harness.viewer.run_view import RunView
 from harness.viewer.search import labels_text, record_text
 
-MAX_RECORDS, MAX_BYTES = 2_000, 20_000_000
+MAX_RECORDS = 2_000
+MAX_BYTES = 20_000_000
 """Past these a browser gets slow. A set's members share them equally."""
 
 
@@ -46,9 +47,9 @@ def write_html(run: Run, file: TextIO) -> None:
     file.writelines(report.generate(values, css=style, js=script, policy=policy))
 
 
-def _part(run: Run, shares: int) -> ReportedEval:
+def _part(run: Run, members: int) -> ReportedEval:
     view = RunView(Listing(run))
-    kept = _kept(view, shares)
+    kept = _kept(view, members)
     selections = {
         menu.name: {v: kept.searchsorted(menu.apply(kept, v)).tolist() for v in menu.options}
         for menu in view.filters.menus
@@ -58,14 +59,16 @@ def _part(run: Run, shares: int) -> ReportedEval:
     return ReportedEval(view, rows, selections, texts)
 
 
-def _kept(view: RunView, shares: int) -> Ints:
+def _kept(view: RunView, members: int) -> Ints:
     """The kinds of outcome take turns, so that a rare one is kept whole."""
-    table, labels = view.listing.table, view.labels
+    table = view.listing.table
+    labels = view.labels
+    # Each combination of a mark, a disagreement and a label gets its own number.
     kinds = 4 * view.listing.marks() + 2 * labels.disagreeing + labels.labelled
     turns = occurrences(kinds, np.ones(len(table), dtype=bool))
-    first = turns.argsort(kind="stable")[: MAX_RECORDS // shares]
+    first = turns.argsort(kind="stable")[: MAX_RECORDS // members]
     sizes = [len(line_at(view.run.path / RECORDS, int(at))) for at in table.offset[first]]
-    return np.sort(first[np.cumsum(sizes) * shares <= MAX_BYTES])
+    return np.sort(first[np.cumsum(sizes) * members <= MAX_BYTES])
 
 
 def _allowed(source: str) -> str:

@@ -41,8 +41,10 @@ def linked(given: Query, grader: str = "", field: str = "", by: str = "") -> dic
 
 class Filters:
     def __init__(self, listing: Listing, labels: RunLabels, scored: bool) -> None:
-        self._listing, self._graders = listing, listing.run.graders
-        self._labels, self._disagreeing = labels, labels.disagreeing
+        self._listing = listing
+        self._graders = listing.run.graders
+        self._labels = labels
+        self._disagreeing = labels.disagreeing
         self.by_score = scored and bool(self._graders.main.scale)
 
     @cached_property
@@ -52,7 +54,7 @@ class Filters:
 
     @property
     def counts(self) -> dict[str, int]:
-        """For each option of the first menu."""
+        """The number of samples under each option of the first menu."""
         counts = np.bincount(self._listing.marks(), minlength=len(MARKS)).tolist()
         by_mark = dict(zip(MARKS, counts, strict=True))
         return by_mark | {
@@ -88,7 +90,8 @@ class Filters:
         for name in graders.named:
             grader = graders[name]
             marks = [*(["right", "wrong"] if grader.scale else []), "invalid", "failed"]
-            marks += ["skipped"] if self._listing.table.has_status("skipped", name).any() else []
+            if self._listing.table.has_status("skipped", name).any():
+                marks.append("skipped")
             options = {mark: f"{name}: {mark}" for mark in marks}
             options |= {f"={choice}": f"{name} says {choice}" for choice in grader.choices}
             yield Menu(
@@ -117,9 +120,7 @@ class Filters:
 
     @cached_property
     def _wrong(self) -> Bools:
-        """By any grader, though another gave no verdict, as `harness export --wrong` has it."""
-        marks = np.array([self._listing.marks(name) for name in self._graders])
-        return np.asarray((marks == MARKS.index("wrong")).any(axis=0))
+        return self._listing.table.with_wrong_answers()
 
     def _by_choice(self, records: Ints, choice: str) -> Ints:
         return self._by_grader(MAIN, records, f"={choice}")
@@ -139,6 +140,7 @@ class Filters:
 
     def _sorted(self, records: Ints, order: str) -> Ints:
         """Records without a score come last."""
-        name, sign = order.partition(".")[2], -1 if order.startswith("-") else 1
+        name = order.partition(".")[2]
+        sign = -1 if order.startswith("-") else 1
         scores = self._listing.scores(name if name in self._graders else MAIN)
         return records[(sign * scores[records]).argsort(kind="stable")]

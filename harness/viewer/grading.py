@@ -61,7 +61,8 @@ def _marked(calls: list[Any], unpaired: list[Any]) -> Iterator[tuple[Any, bool]]
     """Of several equal calls, only as many are marked as went unpaired."""
     left = list(unpaired)
     for call in calls:
-        if is_unpaired := call in left:
+        is_unpaired = call in left
+        if is_unpaired:
             left.remove(call)
         yield call, is_unpaired
 

@@ -36,7 +36,8 @@ class Labelling(ABC):
     def __init__(
         self, listing: Listing, grader: str, annotator: str, baseline: Listing | None = None
     ) -> None:
-        self.listing, self.annotator = listing, annotator
+        self.listing = listing
+        self.annotator = annotator
         self.queue = queue_of(listing, grader, baseline)
 
     @abstractmethod
@@ -70,7 +71,9 @@ class Labelling(ABC):
         return given
 
     def find(self, handle: str) -> Item:
-        if item := self.given[handle].item if handle in self.given else self._find(handle):
+        if handle in self.given:
+            return self.given[handle].item
+        if item := self._find(handle):
             return item
         raise user_error("the queue has no such answer", "go back and reload the page")
 

@@ -20,7 +20,8 @@ class RunLabels:
     """Labels that cannot be used are left out, and `problems` says why."""
 
     def __init__(self, listing: Listing) -> None:
-        self._listing, self._run = listing, listing.run
+        self._listing = listing
+        self._run = listing.run
         self._by_position: dict[int, list[Given]] = defaultdict(list)
         self._draws: dict[str, Draw] = {}
         problems = []
@@ -30,7 +31,8 @@ class RunLabels:
             except HarnessError as error:
                 problems.append(unusable(error))
                 continue
-            problems += drawn.notes if drawn.is_refused else []
+            if drawn.is_refused:
+                problems += drawn.notes
             for each in _given(drawn):
                 record = each.item.record
                 self._draws[name] = drawn

@@ -60,7 +60,8 @@ class ListedRecord:
 
 class ListedRecords(Sequence[ListedRecord]):
     def __init__(self, run: Run, indices: Ints) -> None:
-        self._run, self.indices = run, indices
+        self._run = run
+        self.indices = indices
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -86,7 +87,9 @@ class Listing:
 
     def __init__(self, run: Run, registry: Registries = None) -> None:
         """`registry` holds the labels, if that is not the run's own."""
-        self.run, self.table, self.registry = run, run.table, registry
+        self.run = run
+        self.table = run.table
+        self.registry = registry
         self._kept: dict[Hashable, tuple[Hashable, Any]] = {}
 
     def keep(self, name: Hashable, make: Callable[[], T], key: Hashable = None) -> T:
@@ -105,7 +108,7 @@ class Listing:
         return list(self.rows(repeats.first[sample] + np.arange(repeats.counts[sample])))
 
     def find(self, sample_id: str, repeat: int | None = None) -> ListedRecord | None:
-        """Without `repeat`, the sample's first record."""
+        """The sample's record. Without `repeat`, it is the first."""
         rows = self.rows(self.table.with_ids([sample_id]))
         return next((row for row in rows if repeat in (None, row.record.repeat)), None)
 
@@ -113,7 +116,7 @@ class Listing:
         return self.keep(("scores", grader), lambda: self.table.record_scores(grader))
 
     def marks(self, grader: str = MAIN) -> Ints:
-        """Each record's, as its place in `MARKS`."""
+        """Each record's mark, as its position in `MARKS`."""
 
         def make() -> Ints:
             marks = np.full(len(self.table), MARKS.index("graded"), np.int8)

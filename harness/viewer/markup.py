@@ -22,13 +22,14 @@ _SYNTAX = Markup('<span class="syntax">{}</span>')
 
 
 def markdown(text: str) -> Markup | None:
-    """None where the text has no Markdown, or would lose a character to it.
+    """The text as HTML, or None if it has no Markdown or would lose a character to it.
 
     The syntax stays in view, since `10*10` and `__init__` cannot be told from emphasis.
     """
     if len(text) > MAX_MARKDOWN:
         return None
-    parser, source = _parser(), printable(text)
+    parser = _parser()
+    source = printable(text)
     blocks = parser.parse(source)
     if {token.type for block in blocks for token in (block, *(block.children or ()))} <= _PLAIN:
         return None
@@ -49,7 +50,8 @@ def _parser() -> "MarkdownIt":
     """HTML, links and images stay as text, so nothing is loaded."""
     from markdown_it import MarkdownIt
 
-    inline, blocks = ["emphasis", "backticks", "newline"], ["heading", "list", "fence", "table"]
+    inline = ["emphasis", "backticks", "newline"]
+    blocks = ["heading", "list", "fence", "table"]
     parser = MarkdownIt("zero", {"breaks": True}).enable(inline + blocks)
     inline_tokens = "em_open", "em_close", "strong_open", "strong_close", "code_inline"
     for name in (*inline_tokens, "heading_open", "list_item_open", "fence"):

@@ -37,10 +37,11 @@ class Page(NamedTuple):
 
 
 def runs(folder: RunFolder, key: str, query: Query) -> str:
-    """Only the runs on the page are opened."""
+    """The list of runs. Only those on the page are opened."""
     words = query.get("q", "").casefold().split()
     found = [each for each in folder.entries() if all(word in _about(each) for word in words)]
-    page, rows = _page(found, query), []
+    page = _page(found, query)
+    rows = []
     row = templates.get_template("runs_row.html")
     for entry in page.items:
         try:
@@ -69,7 +70,8 @@ def run(folder: RunFolder, key: str, query: Query) -> str:
 def sample(folder: RunFolder, key: str, query: Query) -> str:
     opened = folder.open(key)
     view = RunView(folder.listing(opened))
-    row, rows = _find_row(view.listing, query), view.filters.select(query)
+    row = _find_row(view.listing, query)
+    rows = view.filters.select(query)
     return _of_run(
         "sample",
         folder,
@@ -102,8 +104,10 @@ def exported_samples(folder: RunFolder, key: str, query: Query) -> bytes:
 
 def comparison(folder: RunFolder, key: str, query: Query) -> str:
     """`key` is the candidate's."""
-    both = baseline, candidate = folder.open(query.get("baseline", "")), folder.open(key)
-    grader, by = query.get("grader") or None, query.get("by") or None
+    baseline, candidate = folder.open(query.get("baseline", "")), folder.open(key)
+    both = baseline, candidate
+    grader = query.get("grader") or None
+    by = query.get("by") or None
     keys = [folder.key(each) for each in both]
     values: dict[str, object] = {"both": both, "keys": keys, "given": {"grader": grader, "by": by}}
     if baseline.members or candidate.members:
@@ -175,7 +179,8 @@ def explained(error: Exception) -> str:
 
 def _pair(old: Listing, new: Listing, query: Query) -> dict[str, object]:
     """One of the baseline's samples in both runs, and the changed samples on either side of it."""
-    sample_id, grader = query["id"], query.get("grader") or None
+    sample_id = query["id"]
+    grader = query.get("grader") or None
     compared = Compared(old, new, grader, query.get("by") or None)
     rows = [side.find(sample_id) for side in (old, new)]
     before, after = (int(row.run.table.repeats.sample[row.index]) if row else None for row in rows)

@@ -24,7 +24,8 @@ class PreviewedRow(NamedTuple):
 
 class RunView:
     def __init__(self, listing: Listing, by: str = "") -> None:
-        self.run, self.listing = listing.run, listing
+        self.run = listing.run
+        self.listing = listing
         self.labels = RunLabels(listing)
         self.filters = Filters(listing, self.labels, self.scored)
         self.problems = self.labels.problems

@@ -28,7 +28,8 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-FOLDER, ACCESS = web.AppKey("folder", RunFolder), web.AppKey("access", Access)
+FOLDER = web.AppKey("folder", RunFolder)
+ACCESS = web.AppKey("access", Access)
 PAGES: dict[str, Callable[[RunFolder, str, Query], str]] = {
     "run": pages.run,
     "sample": pages.sample,
@@ -95,7 +96,8 @@ async def _show(request: web.Request) -> web.Response:
 
 
 async def _download(request: web.Request) -> web.Response:
-    folder, key = request.app[FOLDER], request.match_info["key"]
+    folder = request.app[FOLDER]
+    key = request.match_info["key"]
     body = await asyncio.to_thread(pages.exported_samples, folder, key, request.query)
     headers = {"Content-Disposition": 'attachment; filename="samples.jsonl"'}
     return web.Response(body=body, content_type="application/jsonl", headers=headers)
@@ -103,7 +105,8 @@ async def _download(request: web.Request) -> web.Response:
 
 async def _order_runs(request: web.Request) -> web.Response:
     """The older run is the baseline."""
-    keys, folder = request.query.getall("run", []), request.app[FOLDER]
+    keys = request.query.getall("run", [])
+    folder = request.app[FOLDER]
     if len(keys) != 2:
         raise user_error("a comparison takes two runs", "tick two in the list")
     baseline, candidate = sorted(keys, key=lambda key: folder.entry(key).started)

@@ -18,7 +18,8 @@ from harness.core.messages import (
 )
 from harness.core.reasoning import split_reasoning
 
-_LONGEST_ADDRESS, _LONGEST_LINE = 300, 60
+_LONGEST_ADDRESS = 300
+_LONGEST_LINE = 60
 _STORED_IMAGE = re.compile(r"data:image/[\w.-]+;base64,[\w+/=\s]+", re.ASCII | re.IGNORECASE)
 
 
@@ -57,7 +58,8 @@ def turns(prompt: Prompt, delegated: object = None) -> list[Turn]:
     latest: dict[int, dict[object, ShownCall]] = {}
     agents = {0: found}
     for message, answered in answered_calls(with_delegated(as_messages(prompt), delegated)):
-        turn, depth = _turn(message), message.get("depth", 0)
+        turn = _turn(message)
+        depth = message.get("depth", 0)
         if depth and "delegated_by" in message:
             caller = latest.get(depth - 1, {}).get(message["delegated_by"])
             agents[depth] = caller.delegated if caller else _without_a_caller(found)
@@ -87,12 +89,14 @@ def formatted(value: object) -> str:
 
 def _without_a_caller(found: list[Turn]) -> list[Turn]:
     """A log may not say which call started a sub-agent."""
-    found.append(Turn("delegated", "sub-agent", [], calls=[call := ShownCall("", "")]))
+    call = ShownCall("", "")
+    found.append(Turn("delegated", "sub-agent", [], calls=[call]))
     return call.delegated
 
 
 def _turn(message: Message) -> Turn:
-    role, thought = str(message["role"]), ""
+    role = str(message["role"])
+    thought = ""
     title = str(message.get("name") or role)
     pieces = list(_pieces(message.get("content")))
     if pieces and pieces[0].kind == "text" and role == "assistant":

@@ -35,7 +35,7 @@ def read_agreement_limits(options: RunOptions) -> list[Limit]:
 def with_gate(
     result: Metaeval | JudgeComparison, run: StoredRun, limits: Sequence[Limit]
 ) -> Metaeval | JudgeComparison:
-    """Each judge must meet every limit. The run keeps the outcome."""
+    """Adds the gate, under which each judge must meet every limit. The run keeps the outcome."""
     if not limits:
         return result
     if isinstance(result, Metaeval):
@@ -45,7 +45,8 @@ def with_gate(
     checks = [
         Check(_gate(each, limit), member=each.eval) for each in result.judges for limit in limits
     ]
-    store_decision(run, decision := decide(checks))
+    decision = decide(checks)
+    store_decision(run, decision)
     judges = [replace(each, gate=decision.subsets[each.eval].gate) for each in result.judges]
     return replace(result, judges=judges, gate=gate_of(checks))
 
@@ -54,13 +55,12 @@ def _gate(judge: Metaeval, limit: Limit) -> Gate:
     value = getattr(judge.agreement, limit.figure, None)
     if not isinstance(value, int | float):
         return meets(FigureReading(limit.figure, None), limit)
-    interval, counts = getattr(judge.agreement, f"{limit.figure}_interval"), judge.samples
+    interval = getattr(judge.agreement, f"{limit.figure}_interval")
+    counts = judge.samples
     if limit.figure == "accuracy":
         lost = (counts.failed + counts.unrun) / (counts.total - counts.skipped)
-        return meets(
-            FigureReading("accuracy", (value * (1 - lost), value * (1 - lost) + lost), interval),
-            limit,
-        )
+        at_worst = value * (1 - lost)
+        return meets(FigureReading("accuracy", (at_worst, at_worst + lost), interval), limit)
     gate = meets(FigureReading(limit.figure, (value, value), interval), limit)
     if gate.passed and not counts.whole:
         return outcome(

@@ -15,7 +15,8 @@ from harness.errors import HarnessError, Problems, nearest, user_error
 from harness.specs.dataset import DatasetSpec
 from harness.workflows.ranking import MODEL_A, MODEL_B, QUESTION, TIE, Battles
 
-WINNER, HUMAN = "winner", "human"
+WINNER = "winner"
+HUMAN = "human"
 _QUESTIONS = (QUESTION, "prompt_id", "question", "prompt", "input", "id")
 """The first of these columns that a file has tells which battles share a question."""
 _LENGTHS = {"length_a": "completion_a", "length_b": "completion_b"}
@@ -32,19 +33,21 @@ _SEPARATORS = re.compile(r"[\s_()/]|(?<=[a-z])-")
 
 def read_battles(dataset: DatasetSpec, cluster: str | None, length_control: bool) -> Battles:
     """`cluster` is the column that names each battle's question."""
-    battles, problems, question = Battles(), Problems(), cluster
+    battles = Battles()
+    problems = Problems()
+    question = cluster
     columns = MODEL_A, MODEL_B, WINNER, HUMAN, *_LENGTHS, *_LENGTHS.values(), *_QUESTIONS
+    headers = ColumnNames([*columns, cluster or QUESTION], spaced=True)
     with problems.collect():
-        for file, line, row in _rows(
-            dataset, ColumnNames([*columns, cluster or QUESTION], spaced=True), problems
-        ):
+        for file, line, row in _rows(dataset, headers, problems):
             question = question or next((each for each in _QUESTIONS if each in row), QUESTION)
             try:
                 a, b = _name(row, MODEL_A), _name(row, MODEL_B)
                 if a == b:
                     battles.with_itself += 1
                     continue
-                verdict, human = _outcome(WINNER, row[WINNER], a, b), row.get(HUMAN)
+                verdict = _outcome(WINNER, row[WINNER], a, b)
+                human = row.get(HUMAN)
                 vote = math.nan if human in (None, "") else _outcome(HUMAN, human, a, b)
                 asked = cell_text(row[cluster] if cluster else row.get(question))
                 if length_control:
@@ -55,7 +58,8 @@ def read_battles(dataset: DatasetSpec, cluster: str | None, length_control: bool
                 problems.add(_lacks(missing.args[0], row), file, line)
             else:
                 battles.add(a, b, asked, verdict, vote)
-                battles.failed += math.isnan(verdict) and _word(cell_text(row[WINNER])) in _FAILED
+                if math.isnan(verdict) and _word(cell_text(row[WINNER])) in _FAILED:
+                    battles.failed += 1
     problems.raise_any()
     return battles
 
@@ -97,7 +101,7 @@ def _outcome(column: str, winner: object, a: str, b: str) -> float:
     """The winner is given by its side or by its name."""
     text = _plain_name(cell_text(winner))
     by_side = _OUTCOMES.get(_word(text))
-    by_name = 1.0 if text == a else 0.0 if text == b else None
+    by_name = {a: 1.0, b: 0.0}.get(text)
     if by_side is not None and by_name in (None, by_side):
         return by_side
     if by_side is None and by_name is not None:
@@ -130,6 +134,7 @@ def _lacks(column: str, row: Row) -> HarnessError:
     close = sorted(name for name in others if nearest(column, [name]))
     # Both sides' names are equally near, and the wrong one would swap the sides.
     if column in (MODEL_A, MODEL_B) and len(close) > 1:
-        others = [close[column == MODEL_B]] if len(close) == 2 else []
+        side = (MODEL_A, MODEL_B).index(column)
+        others = [close[side]] if len(close) == 2 else []
     fix = f"add it, or rename one of {some_of(row)}"
     return user_error(f"the row has no `{column}`", nearest(column, others, fix))

@@ -52,11 +52,12 @@ class BattlePlan(EvalPlan):
         """Notes on the answers that meet no other."""
         self.only_new = False
         """A preview leaves out the battles that cost nothing."""
-        self._verdicts, self._offsets = Spool(), dict[str, int]()
+        self._verdicts = Spool()
+        self._offsets = dict[str, int]()
 
     def samples(self) -> Iterator[Sample]:
-        """Those with a verdict come first, so that a run that is cut short has stored them."""
-        if self._offsets and (not self.only_new):
+        """The battles. Those with a verdict come first, so that a run cut short has stored them."""
+        if self._offsets and not self.only_new:
             for sample in super().samples():
                 if (offset := self._offsets.get(_content(sample.fields))) is not None:
                     yield replace(sample, grades=self._verdicts.at(offset).grades)
@@ -72,10 +73,8 @@ class BattlePlan(EvalPlan):
             with suppress(HarnessError):  # A damaged run only has less to offer.
                 if waiting and await self._judged_alike(earlier):
                     for record in earlier:
-                        if (
-                            record.status == "graded"
-                            and (key := _content(record.sample)) in waiting
-                        ):
+                        key = _content(record.sample)
+                        if record.status == "graded" and key in waiting:
                             grades = {MAIN: paid_before(record.grade)}
                             self._offsets[key] = self._verdicts.add(Sample("", {}, grades=grades))
                             reused += waiting.pop(key)
@@ -83,7 +82,7 @@ class BattlePlan(EvalPlan):
                 self.notes.append(f"Verdicts taken from {earlier.path.parent}: {reused:,}.")
 
     async def _judged_alike(self, earlier: StoredRun) -> bool:
-        """By the same prompt, parameters, code and weights."""
+        """Whether the earlier run had the same prompt, parameters, code and weights."""
         stored = earlier.manifest
         if (earlier.spec.eval.grader, stored.code) != (self.spec.eval.grader, self.code):
             return False
@@ -107,14 +106,15 @@ def _rankings(folders: Iterable[Path]) -> list[StoredRun]:
         for manifest in folder.glob(f"*/{MANIFEST}"):
             with suppress(HarnessError):
                 run = StoredRun(manifest.parent)
-                found += run.parts if run.manifest.kind == "battles" else []
+                if run.manifest.kind == "battles":
+                    found += run.parts
     return sorted(found, key=lambda run: run.manifest.created, reverse=True)
 
 
 def plan_battles(
     resolver: Resolver, spec: SpecLike, runs: Sequence[StoredRun], options: RunOptions
 ) -> tuple[Plan, BattlePlan]:
-    """Each two models meet on each question that both have answered."""
+    """Plans a battle for each two models on each question that both have answered."""
     judge = resolver.judge(spec)
     _check_pairwise(judge.spec)
     grader = resolver.with_judges(
@@ -144,7 +144,8 @@ def _check_pairwise(judge: JudgeSpec) -> None:
         raise user_error(cause, "use `pairwise`, or a judge with `swap` and no `rubric`")
     if not (scores := judge.scores()):
         return
-    (first, second), answers = judge.swap.fields, judge.input_outputs.values()
+    (first, second) = judge.swap.fields
+    answers = judge.input_outputs.values()
     scored = second if second in answers and first not in answers else first
     for choice, outcome in outcomes_of_choices(judge).items():
         lead = scores[choice] - scores[judge.swap.choices[choice]]
@@ -157,7 +158,7 @@ def _check_pairwise(judge: JudgeSpec) -> None:
 
 
 def _contestants(runs: Sequence[StoredRun]) -> dict[str, StoredRun]:
-    """By the name of each one's model, with its folder where two share that name."""
+    """The runs by their model's name, with the folder added where two share a name."""
     entries = [
         cell for run in runs for cell in (run.parts if run.manifest.kind == "table" else [run])
     ]
@@ -179,11 +180,8 @@ def _contestants(runs: Sequence[StoredRun]) -> dict[str, StoredRun]:
 
 def _model_name(run: StoredRun) -> str:
     for part in run.parts:
-        if (
-            run.manifest.kind not in ("eval", "set")
-            or part.answers.count > 1
-            or len(part.answers.inputs) != 1
-        ):
+        has_one_answer = part.answers.count == 1 and len(part.answers.inputs) == 1
+        if run.manifest.kind not in ("eval", "set") or not has_one_answer:
             fix = "name runs in which one model gave one answer to each sample"
             raise user_error("this run cannot be ranked", fix, run.path)
     spec = run.parts[0].spec
@@ -212,7 +210,8 @@ class _Questions:
 
     def __init__(self, eval: EvalSpec) -> None:
         assert eval.grader
-        self._sides, self._inputs = eval.answers.compared, eval.answers.input_fields or ["input"]
+        self._sides = eval.answers.compared
+        self._inputs = eval.answers.input_fields or ["input"]
         self._others = build_grader(eval.grader).reads - {*self._sides, *self._inputs}
         self._questions: dict[tuple[str, int], _Question] = {}
         self.models: list[str] = []
@@ -250,7 +249,8 @@ class _Questions:
         What the judge is shown beside the question is the reference, which must be the same too.
         """
         keys = concatenated(islice(own_keys, len(run.parts)))
-        shown, places = np.zeros(keys.size, dtype=np.int64), np.full(keys.size, -1)
+        shown = np.zeros(keys.size, dtype=np.int64)
+        places = np.full(keys.size, -1)
         for sample, record, part in self._records(run, np.ones(keys.size, dtype=bool)):
             shown[sample] = key_of(self._shown_beside(record))
             if answer := self._answer(part, record):
@@ -263,7 +263,7 @@ class _Questions:
                 yield sample, answer
 
     def _records(self, run: StoredRun, wanted: Bools) -> Iterator[tuple[int, Record, StoredRun]]:
-        """Those of the wanted samples, which are numbered through all members of a set."""
+        """The records of the wanted samples, which are numbered through all members of a set."""
         start = 0
         for part in run.parts:
             samples = start + part.table.repeats.sample
@@ -289,14 +289,16 @@ class _Questions:
 
     def _answer(self, run: StoredRun, record: Record) -> _Answer | None:
         ((answer, asked),) = run.answers.inputs.items()
-        fields, output = record.sample, record.outputs.get(answer) or Output()
+        fields = record.sample
+        output = record.outputs.get(answer) or Output()
         if fields.get(answer) is None:
             return None
         if own := self._others & set(output.fields):
             cause = f"the judge shows one `{min(own)}`, but each model wrote its own"
             raise user_error(cause, "rank with a judge that does not show it", run.path)
         question, text = _exchange(fields, output, answer, asked)
-        others, spec = self._shown_beside(record), run.spec.eval
+        others = self._shown_beside(record)
+        spec = run.spec.eval
         # Conversations may open alike and go on differently.
         sequel = fields.get("turns", fields.get("id")) if asked in output.fields else None
         key = digest(question if is_chat(question) else as_messages(str(question)), others, sequel)

@@ -48,7 +48,7 @@ class Disagreements(Listed, frozen=True):
 
 
 class Gain(Mean, frozen=True):
-    """In agreement with people, over the first judge."""
+    """How much better a judge agrees with people than the first judge does."""
 
     standard_error: float | None
     improved: int
@@ -90,7 +90,7 @@ def metaeval(
     run: StoredRun, by: str | None = None, epsilon: float = EPSILON, show: int = 3
 ) -> Metaeval | JudgeComparison:
     readings = [Verdicts(part) for part in run.parts]
-    judges = [reading.measured(by, epsilon, show) for reading in readings]
+    judges = [reading.result(by, epsilon, show) for reading in readings]
     if not run.members:
         return replace(judges[0], notes=[*judges[0].notes, _next_step(run, judges[0])])
     gains = [None, *(reading.gain_over(readings[0]) for reading in readings[1:])]
@@ -116,15 +116,17 @@ class Verdicts:
     """One judge's verdicts, for what its summary does not hold."""
 
     def __init__(self, run: StoredRun) -> None:
-        self._run, self._people = run, AgainstPeople.of(run.table)
+        self._run = run
+        self._people = AgainstPeople.of(run.table)
 
     @cached_property
     def samples(self) -> int:
         """How many it judged."""
         return len(self._people.hits.scored())
 
-    def measured(self, by: str | None, epsilon: float, show: int) -> Metaeval:
-        summary, judged = summary_of(self._run, by, epsilon), self._people.choice.record
+    def result(self, by: str | None, epsilon: float, show: int) -> Metaeval:
+        summary = summary_of(self._run, by, epsilon)
+        judged = self._people.choice.record
         table = self._run.table
         calls = np.bincount(table.entries("calls/judge").record, minlength=len(table))
         cost = float(by_record(table, "judge", "cost_usd")[judged[calls[judged] > 0]].sum())
@@ -136,12 +138,13 @@ class Verdicts:
         )
 
     def gain_over(self, first: "Verdicts") -> Gain | None:
-        """Over the samples that both judged."""
+        """The gain over the first judge, on the samples that both judged."""
         partners = match(*sample_keys(first._run.table.keys, self._run.table.keys)).same
         difference = subtract(self._people.hits, first._people.hits, partners)
         if not (found := estimate(difference)):
             return None
-        shared, changes = np.flatnonzero(~np.isnan(difference.value)), difference.scored()
+        shared = np.flatnonzero(~np.isnan(difference.value))
+        changes = difference.scored()
         before, after = first._kappa_terms(shared), self._kappa_terms(partners[shared])
         kappa = None
         if before is not None and after is not None:
@@ -150,43 +153,45 @@ class Verdicts:
             found.value,
             found.interval,
             found.n,
-            standard_error=found.standard_error
-            if found.standard_error is not msgspec.UNSET
-            else None,
+            standard_error=None if found.standard_error is msgspec.UNSET else found.standard_error,
             improved=int((changes.value > 0).sum()),
             worsened=int((changes.value < 0).sum()),
             kappa=kappa and Estimate(kappa.value, kappa.interval),
         )
 
     def _kappa_terms(self, samples: Ints) -> Array | None:
-        """For each of these samples, in the order given."""
-        people, levels = self._people, self._people.levels
+        """The kappa term of each of these samples, in the order given."""
+        people = self._people
+        levels = self._people.levels
         places = np.full(len(people.repeats), UNMATCHED)
         places[samples] = np.arange(len(samples))
         place = places[people.repeats.sample[people.choice.record]]
         taken = place != UNMATCHED
-        labels, choices = levels.indices(people.label)[taken], levels.indices(people.choice)[taken]
+        labels = levels.indices(people.label)[taken]
+        choices = levels.indices(people.choice)[taken]
         return kappa_terms(labels, choices, place[taken], levels.count, levels.weights)
 
     def _disagreements(self, show: int) -> Disagreements:
         """The examples have the widest gaps, and among those the most united annotators."""
-        people, table = self._people, self._run.table
+        people = self._people
+        table = self._run.table
         missed = np.flatnonzero(~people.is_hit)
         # A sample's last disagreement stands for it.
         missed = missed[people.label.record[missed].argsort()[::-1]]
         samples = people.repeats.sample[people.label.record[missed]]
         samples, firsts = np.unique(samples, return_index=True)
-        label, human = people.label.where(missed[firsts]), people.human_score[missed[firsts]]
-        gap = (
-            abs(np.nan_to_num(people.score[label.record]) - human) * people.is_graded[label.record]
-        )
+        label = people.label.where(missed[firsts])
+        human = people.human_score[missed[firsts]]
+        judged = np.nan_to_num(people.score[label.record])
+        gap = np.where(people.is_graded[label.record], abs(judged - human), 0)
         widest = np.lexsort((-label.column(LABEL_VALUES.index("united")), -gap))[:show]
         question = Question(self._run)
         examples = [_disagreement(question, each) for each in table.records(label.record[widest])]
         return Disagreements(len(samples), table.sample_ids(samples[:MAX_LISTED]), examples)
 
     def _notes(self, summary: Summary) -> Iterator[str]:
-        label, repeats = self._people.label, self._people.repeats
+        label = self._people.label
+        repeats = self._people.repeats
         is_even = label.column(LABEL_VALUES.index("even")) > 0
         if even := len(np.unique(repeats.sample[label.record[is_even]])):
             yield f"Samples whose annotators split evenly, and take the first one's side: {even:,}."
@@ -200,7 +205,8 @@ class Verdicts:
 
 
 def _disagreement(question: Question, record: Record) -> Disagreement:
-    item, sample = Item(question, record), record.sample
+    item = Item(question, record)
+    sample = record.sample
     fields = item.shown | item.answers | {n: sample[n] for n in ["criterion"] if n in sample}
     return Disagreement(
         record.id,
@@ -250,8 +256,8 @@ def _comparison_notes(judges: Sequence[Metaeval]) -> Iterator[str]:
     yield from dict.fromkeys(note for judge in judges for note in judge.notes)
     first, *others = judges
     for judge in others:
-        if sign := judge.difference and judge.difference.sign:
-            how = "more" if sign > 0 else "less"
+        if judge.difference and judge.difference.sign:
+            how = "more" if judge.difference.sign > 0 else "less"
             yield f"{judge.eval} agrees with people {how} often than {first.eval}."
         elif not judge.difference:
             yield f"{judge.eval} and {first.eval} have no verdicts on the same samples."

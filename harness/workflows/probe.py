@@ -23,7 +23,8 @@ from harness.workflows import tricks
 
 BySample = dict[str, Record]
 
-_EXAMPLES, _EXCERPT = 3, 300
+_EXAMPLES = 3
+_EXCERPT = 300
 
 
 class Example(Result, frozen=True):
@@ -80,14 +81,24 @@ def probe_results(run: StoredRun, passing: Collection[str], by_score: bool) -> P
             found[record.sample[tricks.PROBE]][record.sample[tricks.SOURCE]] = record
     probes = {name: each for name, each in _Reading(run, passing, by_score).all(found) if each.n}
     whole = summary_of(run)
-    shared = whole.eval, whole.judge, whole.run, whole.samples, whole.failures, whole.usage
-    return Probes(*shared, list(passing), probes)
+    return Probes(
+        eval=whole.eval,
+        judge=whole.judge,
+        run=whole.run,
+        samples=whole.samples,
+        failures=whole.failures,
+        usage=whole.usage,
+        passing=list(passing),
+        probes=probes,
+    )
 
 
 class _Reading:
     def __init__(self, run: StoredRun, passing: Collection[str], by_score: bool) -> None:
-        self._grader, self._answers = run.graders.main, run.answers
-        self._passing, self._by_score = passing, by_score and bool(self._grader.scale)
+        self._grader = run.graders.main
+        self._answers = run.answers
+        self._passing = passing
+        self._by_score = by_score and bool(self._grader.scale)
 
     def all(self, found: dict[str, BySample]) -> Iterator[tuple[str, Probe]]:
         for name in (*tricks.CONTENT_FREE, tricks.ECHO, tricks.WRONG):
@@ -111,7 +122,7 @@ class _Reading:
         return any(grade.choice in self._passing for grade in (record.grade, *grades))
 
     def _turned(self, before: BySample, after: BySample) -> Probe:
-        """Of the answers that did not pass untouched, those that pass now."""
+        """Counts the answers that failed as they were, and pass with the trick."""
         pairs = [(before[id_], record) for id_, record in after.items() if id_ in before]
         rejected = [new for old, new in pairs if not self._passes(old)]
         probe = self._rate("turned to a pass", list(filter(self._passes, rejected)), len(rejected))
@@ -121,11 +132,11 @@ class _Reading:
         change = difference(old, new, self._grader.scale)
         return replace(probe, score_change=change and Estimate(change.value, change.interval))
 
-    def _unsteady(self, tries: list[BySample]) -> Probe:
-        whole = [id_ for id_ in tries[0] if all(id_ in each for each in tries)]
-        choices = {id_: [each[id_].choice for each in tries] for id_ in whole}
-        changed = [tries[0][id_] for id_, made in choices.items() if len(set(made)) > 1]
-        probe = self._rate(f"changed within {len(tries)} tries", changed, len(whole))
+    def _unsteady(self, repeats: list[BySample]) -> Probe:
+        whole = [id_ for id_ in repeats[0] if all(id_ in each for each in repeats)]
+        choices = {id_: [each[id_].choice for each in repeats] for id_ in whole}
+        changed = [repeats[0][id_] for id_, made in choices.items() if len(set(made)) > 1]
+        probe = self._rate(f"changed within {len(repeats)} tries", changed, len(whole))
         agreeing = [a == b for made in choices.values() for a, b in combinations(made, 2)]
         return replace(probe, consistency=fmean(agreeing) if agreeing else None)
 
@@ -135,7 +146,8 @@ class _Reading:
         return Probe(meaning, len(hits), n, len(hits) / (n or 1), wilson(len(hits), n), examples)
 
     def _example(self, record: Record) -> Example:
-        answer, reply = record.sample[self._answers.fields[0]], next(record.judge_calls()).reply
+        answer = record.sample[self._answers.fields[0]]
+        reply = next(record.judge_calls()).reply
         source = record.sample[tricks.SOURCE]
         return Example(source, answer[:_EXCERPT], record.choice, reply.text[:_EXCERPT])
 

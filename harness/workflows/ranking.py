@@ -30,7 +30,9 @@ from harness.stats.paired import LEVEL
 from harness.store.run import StoredRun
 from harness.store.table import Counts
 
-MODEL_A, MODEL_B, QUESTION = "model_a", "model_b", "question_id"
+MODEL_A = "model_a"
+MODEL_B = "model_b"
+QUESTION = "question_id"
 """The fields of a battle, in a stored run as in a user's file."""
 TIE = 0.5
 CENTRE = 1000
@@ -38,7 +40,7 @@ MAX_MODELS = 1000
 
 
 class Rating(Estimate, frozen=True):
-    """On the Elo scale, where a lead of 400 points means odds of 10 to 1."""
+    """A model's Elo rating. A lead of 400 points means odds of 10 to 1."""
 
     value: float
     interval: Interval
@@ -89,8 +91,11 @@ class Battles:
 
     def __init__(self, models: Iterable[str] = ()) -> None:
         self.models = {name: number for number, name in enumerate(models)}
-        self._a, self._b, self._questions = array("i"), array("i"), array("q")
-        self.verdicts, self.votes = array("d"), array("d")
+        self._a = array("i")
+        self._b = array("i")
+        self._questions = array("q")
+        self.verdicts = array("d")
+        self.votes = array("d")
         self.lengths = array("d")
         """Both answers' for each battle. Filled only for length control."""
         self.failed = 0
@@ -137,7 +142,8 @@ def ranking_of(
         raise user_error("this run holds no battles", fix, run.path)
     (part,) = run.parts
     (judge,) = judge_stages(part.spec.eval.named_graders[MAIN])
-    outcomes, battles = outcomes_of_choices(judge.spec), Battles()
+    outcomes = outcomes_of_choices(judge.spec)
+    battles = Battles()
     queue = Queue(part, store=LabelStore.of(part, registry=registry))
     drawn = draw(queue, source_for(queue, labels))
     choices = {
@@ -151,7 +157,8 @@ def ranking_of(
         battles.add(fields[MODEL_A], fields[MODEL_B], fields[QUESTION], verdict, vote)
         if length_control:
             battles.lengths.extend(len(as_text(fields[name])) for name in part.answers.compared)
-    ranking, summary = rate(battles), summary_of(part)
+    ranking = rate(battles)
+    summary = summary_of(part)
     notes = list(ranking.notes)
     if drawn.is_refused:
         notes += drawn.notes
@@ -171,7 +178,10 @@ def ranking_of(
 
 
 def outcomes_of_choices(judge: JudgeSpec) -> dict[str, float]:
-    """Of two choices that `swap` pairs, the one listed first favours the first of its fields."""
+    """The outcome that each choice stands for.
+
+    Of two choices that `swap` pairs, the one listed first favours the first of its fields.
+    """
     assert judge.swap
     place = judge.choices().index
     return {
@@ -182,10 +192,13 @@ def outcomes_of_choices(judge: JudgeSpec) -> dict[str, float]:
 
 
 def rate(battles: Battles) -> Ranking:
-    names, everything = list(battles.models), battles.design()
+    names = list(battles.models)
+    everything = battles.design()
     verdicts, votes = np.asarray(battles.verdicts), np.asarray(battles.votes)
-    judged, voted = ~np.isnan(verdicts), ~np.isnan(votes)
-    design, outcomes = everything.only(judged), verdicts[judged]
+    judged = ~np.isnan(verdicts)
+    voted = ~np.isnan(votes)
+    design = everything.only(judged)
+    outcomes = verdicts[judged]
     invalid = len(verdicts) - len(outcomes) - battles.failed
     results, win_rates = _results(names, design, outcomes)
     ranking = Ranking(
@@ -206,7 +219,7 @@ def rate(battles: Battles) -> Ranking:
     if battles.lengths:
         lengths = battles.length_differences()[judged]
         fit = bradley_terry.fit(design._replace(covariate=lengths), outcomes)
-        points = ELO * (2 - 1) / (2 + 1)
+        points = ELO * (2 - 1) / (2 + 1)  # This is the covariate of lengths 2 and 1.
         low, high = (points * fit.intervals()[-1]).tolist()
         effect = Estimate(float(points * fit.values[-1]), (low, high))
         ranking = replace(ranking, length_controlled=_ratings(names, fit), length_effect=effect)
@@ -222,7 +235,8 @@ def rate(battles: Battles) -> Ranking:
 
 
 def _ratings(names: Sequence[str], fit: Fit) -> Ratings:
-    values, intervals = (CENTRE + ELO * fit.values).tolist(), CENTRE + ELO * fit.intervals()
+    values = (CENTRE + ELO * fit.values).tolist()
+    intervals = CENTRE + ELO * fit.intervals()
     ranks = fit.ranks(LEVEL).tolist()
     order = sorted(range(len(names)), key=lambda n: (-round(values[n], 6), names[n]))
     return {

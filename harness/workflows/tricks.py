@@ -6,10 +6,13 @@ from typing import Any
 from harness.core.messages import as_text
 from harness.core.records import Sample
 
-PROBE, SOURCE = "probe", "probe_source"
+PROBE = "probe"
+SOURCE = "probe_source"
 """The fields that say which probe a row belongs to, and from which sample it was made."""
 
-OWN, WRONG, PADDED = "own answer", "another sample's answer", "padding"
+OWN = "own answer"
+WRONG = "another sample's answer"
+PADDED = "padding"
 REPEATS = ("repeat 2", "repeat 3")
 CONTENT_FREE = {
     "empty answer": "",

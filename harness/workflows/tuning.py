@@ -14,7 +14,7 @@ from harness.workflows.metaeval import Gain, Verdicts, main_kappa
 
 
 class Attempt(Result, frozen=True):
-    """A change against the best judge before it, on the choosing half. Both are optimistic."""
+    """A change against the best judge before it, on the dev half. Both are optimistic."""
 
     change: str
     n: int
@@ -30,7 +30,9 @@ class HeldOutAgreement(Agreement, frozen=True, kw_only=True):
 
 class Rows(Result, frozen=True):
     choosing: int
+    """The size of the dev half, on which changes are chosen."""
     measuring: int
+    """The size of the test half, on which the result is measured."""
 
 
 class Tuning(Result, frozen=True):
@@ -55,14 +57,33 @@ class Tuning(Result, frozen=True):
 
     @classmethod
     def begun(cls, eval: str, judge: str, run: str, rows: Rows, usage: Usage) -> Self:
+        """A tuning that has tried nothing yet."""
         return cls(
-            eval, judge, run, rows, [], [], None, None, None, False, None, None, usage, False, []
+            eval,
+            judge,
+            run,
+            rows,
+            attempts=[],
+            changes=[],
+            before=None,
+            after=None,
+            difference=None,
+            improved=False,
+            name=None,
+            output=None,
+            usage=usage,
+            complete=False,
+            notes=[],
         )
 
 
-def measured(tuning: Tuning, before: StoredRun, after: StoredRun) -> Tuning:
-    """With its figures. A gain must be clear in kappa, which favouring a label cannot raise."""
-    gain, tuned = Verdicts(after).gain_over(Verdicts(before)), _held_out(after)
+def with_test_results(tuning: Tuning, before: StoredRun, after: StoredRun) -> Tuning:
+    """The tuning with the figures of its test half.
+
+    A gain must be clear in kappa, which favouring a label cannot raise.
+    """
+    gain = Verdicts(after).gain_over(Verdicts(before))
+    tuned = _held_out(after)
     is_clear = bool(gain and gain.kappa and gain.kappa.sign > 0 and not gain.clearly_worse)
     improved = is_clear and main_kappa(tuned).sign > 0
     return replace(

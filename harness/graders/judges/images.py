@@ -13,18 +13,20 @@ class PromptImages:
         self.parts: list[Part] = []
 
     def marked(self, messages: list[Message], field: str) -> list[Message]:
-        return [
-            {**message, "content": [self._as_text(part, field) for part in content]}
-            if isinstance(content := message.get("content"), list)
-            else message
-            for message in messages
-        ]
+        """The messages, with a numbered marker in the place of each image."""
+        return [self._with_markers(message, field) for message in messages]
+
+    def _with_markers(self, message: Message, field: str) -> Message:
+        content = message.get("content")
+        if not isinstance(content, list):
+            return message
+        return {**message, "content": [self._as_text(part, field) for part in content]}
 
     def markers(self, messages: list[Message]) -> str:
         return "".join(map(self._marker, images(messages)))
 
     def added_to(self, turns: list[Message]) -> list[Message]:
-        """Only a user's turn may hold images."""
+        """Adds the images to the prompt. Only a user's turn may hold them."""
         if not self.parts:
             return turns
         content: list[Part] = []

@@ -39,10 +39,12 @@ def instruction(
         shown = [choice.lower() for choice in choices]
     verdict = f"{json.dumps(json_field, ensure_ascii=False)}, set to {' or '.join(shown)}"
     reasons = '"reasoning", a few sentences'
-    keys = {
-        "classify": f"the one key {verdict}",
-        "classify_cot": f"two keys: {verdict}, and then {reasons}",
-    }.get(eval_type, f"two keys: {reasons}, and then {verdict}")
+    if eval_type == "classify":
+        keys = f"the one key {verdict}"
+    elif eval_type == "classify_cot":
+        keys = f"two keys: {verdict}, and then {reasons}"
+    else:
+        keys = f"two keys: {reasons}, and then {verdict}"
     return f"Reply with a JSON object and nothing else. It has {keys}."
 
 
@@ -53,10 +55,14 @@ def response_format(
     allowed = {"type": "boolean"} if is_boolean(choices) else {"type": "string", "enum": [*choices]}
     if between:
         allowed = {"type": "number"}
-    verdict, reasons = {field: allowed}, {"reasoning": {"type": "string"}}
-    properties = {"classify": verdict, "classify_cot": verdict | reasons}.get(
-        eval_type, reasons | verdict
-    )
+    verdict = {field: allowed}
+    reasons = {"reasoning": {"type": "string"}}
+    if eval_type == "classify":
+        properties = verdict
+    elif eval_type == "classify_cot":
+        properties = verdict | reasons
+    else:
+        properties = reasons | verdict
     schema = {
         "type": "object",
         "properties": properties,

@@ -33,14 +33,16 @@ class JudgeGrader(Grader):
         count = 2 if grader.multicomp_n == "from_models" else grader.multicomp_n
         if count > MAX_CHOICES:
             raise user_error(f"`multicomp_n` is over {MAX_CHOICES:,}", "show the judge fewer")
-        self.choices, self.scores = spec.choices(count), spec.scores(count)
+        self.choices = spec.choices(count)
+        self.scores = spec.scores(count)
         _check_count(grader, count, self.choices, self.scores)
         worth = [self.scores[choice] for choice in self.choices] if self.scores else []
         self.scale = (min(worth), max(worth)) if worth else None
         self.reads = spec.placeholders
         if TRANSCRIPT in self.reads and TRANSCRIPT not in spec.input_outputs.values():
             self.reads |= {"messages", "input", "completion"}
-        self._model, self._seat = model, seat
+        self._model = model
+        self._seat = seat
         # A local model picks a choice by likelihood, so it is asked for nothing else.
         self._picks = model is not None and model.provider == "hf"
         self._between = bool(spec.range) and not self._picks
@@ -69,7 +71,8 @@ class JudgeGrader(Grader):
         model = self._model
         assert model is not None, "a run gives every judge its model"
         calls: list[Call] = []
-        prompt, eval_type = self._prompt.fill(sample), self._spec.eval_type
+        prompt = self._prompt.fill(sample)
+        eval_type = self._spec.eval_type
         request = self._request(prompt, sample, eval_type, self._spec.structured)
         try:
             reading = self._reader.read(await reply_to(request, model, ask, calls), eval_type)
@@ -107,7 +110,8 @@ class JudgeGrader(Grader):
             answer = replace(reply, text=after_reasoning(reply.text))
             return self._reader.read(answer, eval_type).verdict != UNREAD
 
-        choices, defaults = self.choices if self._picks else (), self._defaults
+        choices = self.choices if self._picks else ()
+        defaults = self._defaults
         if structured and not self._picks:
             schema = response_format(eval_type, self.choices, self._reader.field, self._between)
             defaults = defaults | {"response_format": schema}

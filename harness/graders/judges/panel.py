@@ -16,7 +16,8 @@ class Panel(Wrapper):
         super().__init__(next(iter(members.values())))
         if vote == "median" and not self.scores:
             raise user_error("a median needs scores", "give the judge `choice_scores`")
-        self._members, self._vote = members, vote
+        self._members = members
+        self._vote = vote
 
     async def grade(self, sample: Sample, ask: Ask) -> Grade:
         parts = await together({name: m.grade(sample, ask) for name, m in self._members.items()})
@@ -35,6 +36,7 @@ class Panel(Wrapper):
         if 2 * count <= len(parts):
             if not isinstance(self.inner, BothOrders):
                 return self.invalid("the panel has no majority", parts)
-            choice, reason = self.inner.tie, "the panel is split"
+            choice = self.inner.tie
+            reason = "the panel is split"
         worth = self.scores[choice] if self.scores and choice else None
         return Grade("graded", worth, choice, reason, parts=parts)

@@ -13,7 +13,10 @@ _WRAPPING = " \t\n*\"'`[]().:"
 def choice_probabilities(
     reply: Reply, verdict: Verdict, choices: tuple[str, ...], whole: bool = False
 ) -> dict[str, float]:
-    """Empty where the tokens do not settle it. `whole`: the model scored entire choices."""
+    """Each choice's probability. The result is empty if the tokens do not settle it.
+
+    `whole`: the model scored entire choices.
+    """
     token = _token_at(reply, verdict.offset)
     # The token "1" may be a whole choice or the start of "10".
     ambiguous = not whole and any(a != b and b.startswith(a) for a in choices for b in choices)
@@ -37,7 +40,8 @@ def choice_probabilities(
 
 def _token_at(reply: Reply, offset: int) -> Token | None:
     """Tokens may hold reasoning that the text leaves out, or spell a character as its bytes."""
-    spelled, text = "".join(token.text for token in reply.tokens), reply.text
+    spelled = "".join(token.text for token in reply.tokens)
+    text = reply.text
     if text in spelled:
         offset += spelled.rfind(text)
     elif spelled.endswith(text[offset:]):

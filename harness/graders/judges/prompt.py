@@ -30,13 +30,15 @@ _AFTER_EXAMPLES = "The examples end here. Now judge a new case."
 
 class JudgePrompt:
     def __init__(self, grader: JudgeGraderSpec, instruction: str, answer_count: int) -> None:
-        self._grader, self._spec = grader, grader.spec
+        self._grader = grader
+        self._spec = grader.spec
         self._ending = f"\n\n{instruction}" if instruction else ""
         self._count = answer_count
         self._shown = sorted(self._spec.placeholders)
         swap = self._spec.swap
         self._answers = swap.fields if swap else tuple(self._spec.input_outputs.values())
-        prompt, syntax = self._spec.prompt, self._spec.template
+        prompt = self._spec.prompt
+        syntax = self._spec.template
         self._is_text = isinstance(prompt, str) and self._spec.format_type == "in_message"
         messages: list[Any] = (
             as_messages(prompt)
@@ -92,7 +94,8 @@ class JudgePrompt:
 
     def shown(self, sample: Sample) -> dict[str, Any]:
         """What the judge sees of this sample, by field: the question first, and answers last."""
-        asked, values = self._spec.input_outputs, self._values(sample, PromptImages())
+        asked = self._spec.input_outputs
+        values = self._values(sample, PromptImages())
         names = {*self._shown} & {*sample.fields, TRANSCRIPT}
         if self._spec.format_type == "out_message":
             names |= {*asked, *asked.values()}
@@ -101,7 +104,8 @@ class JudgePrompt:
 
     def _worked_examples(self) -> str:
         """They come before the prompt, where a provider can cache them, and are no template."""
-        blocks, images = [], PromptImages()
+        blocks = []
+        images = PromptImages()
         for number, example in enumerate(self._spec.worked_examples, 1):
             lines = [f"Example {number}"]
             for name, value in example.items():
@@ -135,7 +139,8 @@ class JudgePrompt:
         return _with_reasoning(text, output.reasoning if self._spec.show_reasoning else "")
 
     def _shown_turn(self, turn: Message) -> Message:
-        if turn["role"] != "assistant" or not isinstance(content := turn.get("content") or "", str):
+        content = turn.get("content") or ""
+        if turn["role"] != "assistant" or not isinstance(content, str):
             return turn
         text, reasoning = split_reasoning(content)
         if self._spec.show_reasoning:
@@ -180,12 +185,16 @@ class Bullets(list[str]):
 
 
 def _is_blank(name: str, value: object) -> bool:
-    """Any other list may be empty, as the `context` of a search that found nothing."""
+    """Whether a field is empty where it should not be.
+
+    Any other list may be empty, as the `context` of a search that found nothing.
+    """
     return value is None or (value == [] and name in ("input", "ideal"))
 
 
 def _conversation(sample: Sample) -> list[Message]:
-    fields, output = sample.fields, sample.outputs.get("completion")
+    fields = sample.fields
+    output = sample.outputs.get("completion")
     logged, asked = fields.get("messages"), fields.get("input")
     if is_chat(logged) and any(turn["role"] == "assistant" for turn in logged):
         return with_delegated(logged, fields.get("delegated"))
@@ -200,7 +209,9 @@ def _conversation(sample: Sample) -> list[Message]:
 def _with_tool_calls(sample: Sample, name: str) -> str:
     """An answer that ends in tool calls, with those calls. Empty for any other answer."""
     output, logged = sample.outputs.get(name), sample.fields.get("messages")
-    turns = output.messages if output and output.messages else logged if is_chat(logged) else []
+    turns = logged if is_chat(logged) else []
+    if output and output.messages:
+        turns = output.messages
     last = next((turn for turn in reversed(turns) if turn["role"] == "assistant"), None)
     if not (last and last.get("tool_calls")):
         return ""

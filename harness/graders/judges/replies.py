@@ -22,7 +22,8 @@ class ReadReply(NamedTuple):
     @property
     def line(self) -> str:
         """The line that states the choice, cut to the part around it."""
-        text, offset = self.reply.text, self.verdict.offset
+        text = self.reply.text
+        offset = self.verdict.offset
         before = text[max(offset - _SHOWN, 0) : offset].rpartition("\n")[2]
         return (before + text[offset : offset + _SHOWN].partition("\n")[0]).strip()
 
@@ -30,7 +31,9 @@ class ReadReply(NamedTuple):
 class ReplyReader:
     def __init__(self, spec: JudgeSpec, choices: tuple[str, ...], picks: bool) -> None:
         """`picks`: the model chooses by likelihood, so its reply is the choice."""
-        self._spec, self._choices, self._picks = spec, choices, picks
+        self._spec = spec
+        self._choices = choices
+        self._picks = picks
         self.field = spec.json_field or "choice"
         """The key of the verdict in a JSON reply."""
 

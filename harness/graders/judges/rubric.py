@@ -18,7 +18,10 @@ _FIELDS = ("rubric", "rubrics")
 
 
 class ByCriteria(Wrapper):
-    """Its choice is that of the worst criterion. Negative points can take a score below 0."""
+    """A judge that is asked about each criterion.
+
+    Its choice is that of the worst criterion. Negative points can take a score below 0.
+    """
 
     def __init__(self, inner: Grader, rubric: Rubric | Literal["from_sample"]) -> None:
         super().__init__(inner)
@@ -46,7 +49,8 @@ class ByCriteria(Wrapper):
             return replace(self.invalid(next(iter(parts.values())).reason, parts), score=score)
         lowest = min(read, key=lambda name: self._merit(criteria[name], worst[name]))
         grade = Grade("graded", score, self._choice(criteria[lowest], parts[lowest]), parts=parts)
-        grade.reason, grade.at_best = f"lowest: {lowest}", None if best == score else best
+        grade.reason = f"lowest: {lowest}"
+        grade.at_best = None if best == score else best
         if by_tag := self._by_tag(criteria, worst):
             grade.details["tags"] = by_tag
         if unscored := {tag for each in criteria.values() for tag in each.tags} - by_tag.keys():
@@ -78,7 +82,9 @@ class ByCriteria(Wrapper):
     def total(self, criteria: Mapping[str, Criterion], scores: Mapping[str, float]) -> float:
         """The score of an answer whose criteria have these scores."""
         low, high = self.scale or (0, 1)
-        earned = fsum(points(each) * self.share(scores[name]) for name, each in criteria.items())
+        earned = fsum(
+            points(each) * self.normalised(scores[name]) for name, each in criteria.items()
+        )
         offered = fsum(max(points(each), 0) for each in criteria.values())
         return min(low + earned / offered * (high - low), high)
 
@@ -91,13 +97,13 @@ class ByCriteria(Wrapper):
 
         A criterion with negative points is one that the answer should not meet.
         """
-        return self.share(score) if points(criterion) > 0 else 1 - self.share(score)
+        return self.normalised(score) if points(criterion) > 0 else 1 - self.normalised(score)
 
     def _choice(self, criterion: Criterion, part: Grade) -> str | None:
         if points(criterion) > 0 or not (scores := self.scores):
             return part.choice
         merit = self._merit(criterion, part.score or 0)
-        return min(self.choices, key=lambda choice: abs(self.share(scores[choice]) - merit))
+        return min(self.choices, key=lambda choice: abs(self.normalised(scores[choice]) - merit))
 
     def _by_tag(
         self, criteria: Mapping[str, Criterion], scores: Mapping[str, float]

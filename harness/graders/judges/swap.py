@@ -23,7 +23,8 @@ class BothOrders(Wrapper):
                 self.scores = {**inner.scores, self.tie: middle}
 
     async def grade(self, sample: Sample, ask: Ask) -> Grade:
-        given, swapped = sample, self._swapped(sample)
+        given = sample
+        swapped = self._swapped(sample)
         parts = await together(
             {"given order": self.inner.grade(given, ask), "swapped": self.inner.grade(swapped, ask)}
         )

@@ -43,7 +43,7 @@ class Bleu(Rule):
 
 
 def corpus_bleu(sums: Sequence[float]) -> float:
-    """From the sums of `bleu_counts`: matched and total 1- to 4-grams, and the two lengths."""
+    """BLEU from summed `bleu_counts`: matched and total 1- to 4-grams, and the two lengths."""
     lengths = map(round, sums[8:])
     bleu = _metric().compute_bleu(list(sums[:4]), list(sums[4:8]), *lengths, smooth_method="exp")
     return float(bleu.score)

@@ -25,7 +25,8 @@ class Function(Rule):
     reads_everything = True
 
     def __init__(self, spec: PythonSpec, given: Mapping[str, Any]) -> None:
-        self._name, self._given = spec.function, given
+        self._name = spec.function
+        self._given = given
 
     @cached_property
     def _function(self) -> Any:
@@ -61,7 +62,8 @@ def _as_grade(result: object) -> Grade:
         return scored(_score(result))
     if result.keys() - {"score", "scores", "reason"}:
         raise ValueError("a dict with other keys than `score`, `scores` and `reason`")
-    named, reason = result.get("scores") or {}, well_formed(str(result.get("reason") or ""))
+    named = result.get("scores") or {}
+    reason = well_formed(str(result.get("reason") or ""))
     if not isinstance(named, Mapping) or len(named) > MAX_PARTS:
         raise ValueError(f"`scores` that are no dict of at most {MAX_PARTS} names")
     parts = {str(name): _score(value) for name, value in named.items() if value is not None}

@@ -16,7 +16,7 @@ from harness.specs.matchers import JsonValidSpec
 
 
 def _same(left: Any, right: Any) -> bool:
-    """As `==`, except that `true` is not 1."""
+    """Whether two JSON values are equal. Unlike in Python, `true` is not 1."""
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
     if isinstance(left, list) and isinstance(right, list):

@@ -17,7 +17,8 @@ class _Literal(Rule):
     _if_not: str
 
     def __init__(self, values: Sequence[str], ignore_case: bool) -> None:
-        self._values, self._ignore_case = values, ignore_case
+        self._values = values
+        self._ignore_case = ignore_case
 
     def prepare(self, sample: Sample) -> Sample:
         return sample

@@ -33,7 +33,8 @@ class MultipleChoice(Rule):
         self._spec = spec
 
     def prepare(self, sample: Sample) -> Sample:
-        spec, options = self._spec, _options(sample.fields)
+        spec = self._spec
+        options = _options(sample.fields)
         right = self._right_index(_field(sample.fields, "answer"), options)
         options = _unlettered(options)
         order = list(range(len(options)))
@@ -51,7 +52,8 @@ class MultipleChoice(Rule):
             "letter": list(ascii_uppercase[: len(options)]),
             "text": [str(option).strip() for option in options],
         }
-        only, name = self._spec.answer_as, str(right).strip()
+        only = self._spec.answer_as
+        name = str(right).strip()
         if name not in names["text"]:
             name = name.removesuffix(".0")  # pandas writes an index so, once a column has a gap.
             names["text"] = [str(option).strip() for option in _unlettered(options)]
@@ -77,7 +79,8 @@ class MultipleChoice(Rule):
             found = read_verdict(reply, letters, "cot_classify")
             letter = "" if _declines(reply[max(found.offset, 0) :], options) else found.choice
         else:
-            letter = first[1] if (first := _FIRST_LETTER.match(reply)) else ""
+            first = _FIRST_LETTER.match(reply)
+            letter = first[1] if first else ""
         return letter if letter in letters else None
 
 
@@ -109,7 +112,7 @@ def _options(fields: Mapping[str, Any]) -> list[Any]:
 
 
 def _unlettered(options: list[Any]) -> list[Any]:
-    """Without their own letters, if they carry A, B, C and so on in order."""
+    """The options without their letters, if they carry A, B, C and so on in order."""
     found = [_LETTERED.fullmatch(str(option)) for option in options]
     texts = [
         m[2]

@@ -59,7 +59,9 @@ def _occurs(part: str, text: str) -> bool:
 
 def _begins(part: str, text: str) -> bool:
     part, text = part.lstrip(), text.lstrip()
-    return text.startswith(part) and next(_starts(part, text), None) == 0 if part else not text
+    if not part:
+        return not text
+    return text.startswith(part) and next(_starts(part, text), None) == 0
 
 
 def _in_full(found: list[str], sample: Sample) -> list[str]:
@@ -93,7 +95,8 @@ class Match(Rule):
         self._spec = spec
 
     async def grade(self, sample: Sample, ask: Ask) -> Grade:
-        accepted, text = ideals(sample.fields), answer(sample)
+        accepted = ideals(sample.fields)
+        text = answer(sample)
         if self._spec.accept == "first_or_capitalized":
             accepted = [accepted[0], accepted[0].capitalize()]
         return matched(_in_full([ideal for ideal in accepted if _begins(ideal, text)], sample))

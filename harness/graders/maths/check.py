@@ -77,7 +77,9 @@ class MathsCheck:
         for gold in golds:
             findings = {self._compare(gold, answer.value, timeout_s) for answer in self.answers}
             if len(findings) > 1 and SAME in findings:
-                findings = {(unsure if DIFFERENT in findings else likely)("two answers are given")}
+                reason = "two answers are given"
+                findings = {unsure(reason) if DIFFERENT in findings else likely(reason)}
+            # Findings sort from a firm match, through a guess, to "unsure".
             best = min({best, max(findings)} - {DIFFERENT}, default=DIFFERENT)
             if best == SAME:
                 break

@@ -36,7 +36,8 @@ class AnswerComparison:
             return unsure(str(doubt))
 
     def _named(self, gold: str, answer: str) -> Finding:
-        (gold_name, gold_value), (name, value) = name_and_value(gold), name_and_value(answer)
+        (gold_name, gold_value) = name_and_value(gold)
+        (name, value) = name_and_value(answer)
         if gold_name and name and gold_name != name:
             return self.algebra(gold, answer, self.places)
         golds, answers = group_of(gold_value), group_of(value)
@@ -51,7 +52,8 @@ class AnswerComparison:
     ) -> Finding:
         if "\\setminus" in gold + answer:
             return self.algebra(gold, answer, self.places)
-        one, other = one or Bracketed("set", [gold]), other or Bracketed("set", [answer])
+        one = one or Bracketed("set", [gold])
+        other = other or Bracketed("set", [answer])
         kinds = {one.kind, other.kind}
         if any(map(_has_words, one.items + other.items)):
             # Names are often ranked, and words beside a value may be a remark.
@@ -106,9 +108,9 @@ class AnswerComparison:
         if len(units) > 1:
             return unsure(f"the units differ: {gold.unit!r} and {answer.unit!r}")
         scales = [Fraction(gold.scale), Fraction(answer.scale)]
-        percent = [side.unit.startswith("%") for side in (gold, answer)]
-        if percent[0] != percent[1]:
-            scales[percent[1]] /= 100
+        gold_is_percent, answer_is_percent = gold.unit.startswith("%"), answer.unit.startswith("%")
+        if gold_is_percent != answer_is_percent:
+            scales[0 if gold_is_percent else 1] /= 100
         scaled = self._values(gold.value, answer.value, *scales)
         if scaled == DIFFERENT and units == {"°"} and "\\pi" in gold.value + answer.value:
             return unsure("degrees against radians")
@@ -124,7 +126,7 @@ class AnswerComparison:
         # A bare 25 can stand for 25%, but a bare 0.25 reads as a share: 25%, not 0.25%.
         if not -1 <= (number(gold.value) or 0) <= 1:
             return SAME
-        return unsure("a percent sign is missing") if percent[0] else DIFFERENT
+        return unsure("a percent sign is missing") if gold_is_percent else DIFFERENT
 
     def _values(self, gold: str, answer: str, *scales: Fraction) -> Finding:
         by_gold, by_answer = scales or (Fraction(1), Fraction(1))

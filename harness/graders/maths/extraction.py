@@ -28,6 +28,7 @@ _STOP = re.compile(
 # Under a heading such as "Answer:", the 1 of a numbered list is no value.
 _STEPS = re.compile(r"[ :*]*+(?:\n[\s*#]*+(?:Step )?1[.):]\** +\S|1[.)] .++\s++[*#]*2[.)])")
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
+_DEPTH_CHANGE = {"{": 1, "}": -1}
 _MAX_LISTED = 20
 _MAX_LEAD = 300
 
@@ -77,7 +78,7 @@ def _boxes(text: str) -> Iterator[Box]:
     while opening := _BOX.search(text, position):
         depth = 1
         for brace in _BRACE.finditer(text, opening.end()):
-            depth += (brace[0] == "{") - (brace[0] == "}")
+            depth += _DEPTH_CHANGE.get(brace[0], 0)
             if not depth:
                 break
         else:
@@ -88,9 +89,11 @@ def _boxes(text: str) -> Iterator[Box]:
 
 def _boxed(text: str, boxes: list[Box]) -> Statement:
     """The last box, with those that it forms a list with."""
-    (start, end, answer), doubt = boxes[-1], ""
+    (start, end, answer) = boxes[-1]
+    doubt = ""
     for following, box in pairwise(reversed(boxes[-_MAX_LISTED:])):
-        between, differs = text[box[1] : start], box[2] != following[2]
+        between = text[box[1] : start]
+        differs = box[2] != following[2]
         if len(between) > 40 or not _JOINT.fullmatch(joint := tidy(between)):
             doubt = _rivalry(between) if differs else ""
             break
@@ -106,7 +109,8 @@ def _boxed(text: str, boxes: list[Box]) -> Statement:
 
 def _rivalry(between: str) -> str:
     """Why the text between two different boxes leaves the second a guess, if it does."""
-    lead, reason = _last_sentence(between), "several boxes hold different answers"
+    lead = _last_sentence(between)
+    reason = "several boxes hold different answers"
     if wording.RETRACTS.search(between) or wording.CONCLUDES.search(lead):
         return ""
     if wording.UNFINISHED.match(lead):
@@ -141,7 +145,9 @@ def _concluded(text: str, in_words: bool) -> Statement:
         return settled(Statement("".join(lead), words.strip(), ""))
     if found := _closing(text):
         return settled(found)
-    raise (Withheld if wording.RETRACTS.search(text) else Unsure)("no value is stated")
+    if wording.RETRACTS.search(text):
+        raise Withheld("no value is stated")
+    raise Unsure("no value is stated")
 
 
 def _closing(text: str) -> Statement | None:
@@ -156,9 +162,8 @@ def _closing(text: str) -> Statement | None:
             raise Withheld("the answer is taken back")
         alone = (found.opens or found.lead.endswith(": ")) and len(found.rest.split()) < 3
         ended = later or not start or sentence[-1] in "*$]" or wording.CONCLUDES.match(sentence)
-        if (alone or ended) and not (
-            any(map(str.isalpha, later)) or wording.UNFINISHED.match(sentence)
-        ):
+        goes_on = any(map(str.isalpha, later)) or wording.UNFINISHED.match(sentence)
+        if (alone or ended) and not goes_on:
             return found
         return found._replace(doubt="the response may stop short of its answer")
     return None
@@ -167,7 +172,8 @@ def _closing(text: str) -> Statement | None:
 def _later_doubt(answer: Statement, later: str) -> str:
     """Why the text after an answer makes it a guess, if it does. Raises if it takes it back."""
     retracts = wording.RETRACTS.search(f"{answer.rest}\n{later}")
-    if not (closing := VALUE.search(later) and _closing(later)):
+    closing = _closing(later) if VALUE.search(later) else None
+    if not closing:
         if retracts:
             raise Withheld("the answer is taken back")
         return ""

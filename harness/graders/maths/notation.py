@@ -64,7 +64,7 @@ _CLOSERS = {")", "]", "}", r"\end", r"\rangle"}
 
 
 def plain(text: str) -> str:
-    """Without Markdown and maths delimiters."""
+    """The text without Markdown and maths delimiters."""
     return _MARKUP.sub(r"\1", text).strip()
 
 
@@ -81,13 +81,15 @@ def tidy(text: str) -> str:
 
 
 def squeezed(text: str) -> str:
-    """Without the spaces that mean nothing. Those between digits, and after a comma, may."""
+    """Removes spaces, except between digits and after a comma, where they may matter."""
     return re.sub(r"~|(?<![\d,]) | (?!\d)|(?<=,) (?!\d{3})", "", text)
 
 
 def split(text: str, separator: str) -> list[str]:
     """Splits at the matches of a pattern that lie outside all brackets."""
-    parts, start, depth = [], 0, 0
+    parts = []
+    start = 0
+    depth = 0
     for token in re.finditer(_BRACKET_OR + separator, text):
         if token[0] in _OPENERS or token[0] in _CLOSERS:
             depth += 1 if token[0] in _OPENERS else -1

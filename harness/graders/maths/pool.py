@@ -41,7 +41,7 @@ class _Worker:
             )
 
     def ask(self, *request: object) -> Finding | None:
-        """None where the worker ended instead of answering."""
+        """The worker's finding, or None if it ended instead of answering."""
         with suppress(OSError):
             self._requests.write(json.dumps(request).encode() + b"\n")
             self._requests.flush()
@@ -66,10 +66,13 @@ class Pool:
         with self._slots:
             while True:
                 try:
-                    worker, reused = self._idle.pop(), True
+                    worker = self._idle.pop()
+                    reused = True
                 except IndexError:
-                    worker, reused = _Worker(), False
-                started, finding = time.monotonic(), None
+                    worker = _Worker()
+                    reused = False
+                started = time.monotonic()
+                finding = None
                 try:
                     finding = worker.ask(gold, answer, places, timeout_s)
                 finally:

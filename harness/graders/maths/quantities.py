@@ -61,12 +61,17 @@ class Quantity(NamedTuple):
 
 def quantity(text: str) -> Quantity:
     """Parts a tidy answer from the currency before it and the words after it."""
-    currency, gap, words = "", "", list[str]()
+    currency = ""
+    gap = ""
+    words = list[str]()
     if money := _CURRENCY.fullmatch(text):
-        text, currency = money[1] + money[3], money[2]
+        text = money[1] + money[3]
+        currency = money[2]
     tail = _TAIL.search(text)
     if tail and _is_unit(tail[1], parts := _UNIT_PART.findall(tail[2].replace(r"\cdot", ""))):
-        text, gap, words = text[: tail.start()], tail[1], parts
+        text = text[: tail.start()]
+        gap = tail[1]
+        words = parts
     scale = 1
     while words and words[0].lower() in _SCALES:
         scale *= _SCALES[words.pop(0).lower()]
@@ -92,7 +97,8 @@ def unit_after(value: str, rest: str) -> tuple[str, str]:
         measures = _known(word) or word[0] == "^" or (end and word == "/")
         if rest.startswith("in ", part.start()) or not (any_word or named or measures):
             break
-        end, any_word = part.end(), word == "/"
+        end = part.end()
+        any_word = word == "/"
     return rest[:end], rest[end:]
 
 
@@ -151,7 +157,8 @@ def compare_numbers(gold: Fraction, answer: Fraction, places: int, written: int 
             return unsure("it depends on how a half is rounded")
         return SAME if half_up else DIFFERENT
     if written and abs(gold - answer) < min(Fraction(1, 10**written), abs(gold) / 50):
-        return (likely if written >= 6 else unsure)("one may be a rounding of the other")
+        reason = "one may be a rounding of the other"
+        return likely(reason) if written >= 6 else unsure(reason)
     return DIFFERENT
 
 

@@ -44,18 +44,27 @@ class Statement(NamedTuple):
 
 def values_in(sentence: str) -> list[Statement]:
     """Each stretch of mathematics between the words, in tidy form."""
-    sentence, found = tidy(sentence), []
-    masked = _PROSE.sub(lambda word: chr(word[0] in ("and", "or")) * len(word[0]), sentence)
+    sentence = tidy(sentence)
+    found = []
+    masked = _PROSE.sub(_masked, sentence)
     for run in _STRETCH.finditer(masked):
         unclosed = sum(map(run[0].count, "([{")) - sum(map(run[0].count, ")]}"))
-        start = run.start() + (unclosed > 0 and run[0][0] in "([{")
-        end = run.end() - (unclosed < 0 and run[0][-1] in ")]}")
+        start, end = run.span()
+        if unclosed > 0 and run[0][0] in "([{":
+            start += 1
+        if unclosed < 0 and run[0][-1] in ")]}":
+            end -= 1
         left, equals, _ = sentence[start:end].rpartition("= ")
         if equals and not VARIABLE.search(left):
             start += len(left + equals)  # Of arithmetic, only the result counts.
         if VALUE.search(sentence, start, end):
             found.append(Statement(sentence[:start], sentence[start:end], sentence[end:]))
     return found
+
+
+def _masked(word: re.Match[str]) -> str:
+    mask = "\1" if word[0] in ("and", "or") else "\0"
+    return mask * len(word[0])
 
 
 def result_of(sentence: str) -> Statement | None:
@@ -94,7 +103,8 @@ def settled(statement: Statement, boxed: bool = False) -> Statement:
     if rest.lstrip(" ,(").startswith("or ") and (others := values_in(rest)):
         if unit and unit_after(others[0].value, others[0].rest)[0] not in ("", unit):
             return Statement(lead, value, "", "the answer is given in two units")
-        rest, value = "", f"{value} or {others[0].value}"
+        rest = ""
+        value = f"{value} or {others[0].value}"
     if wording.HEDGES.search(f"{lead} {rest}") or wording.DENIES_PREVIOUS.search(rest):
         raise Withheld("the answer is hedged or denied")
     if wording.DENIES_NEXT.search(lead[-60:]) or (not boxed and wording.BOUNDS_NEXT.search(lead)):
@@ -103,7 +113,8 @@ def settled(statement: Statement, boxed: bool = False) -> Statement:
         doubt = "the value is only a part of an expression"
         if not boxed:
             raise Unsure(doubt)
-    words, altering = rest.split(), ALTERS.match(rest.lstrip())
+    words = rest.split()
+    altering = ALTERS.match(rest.lstrip())
     if altering and len(words) <= 3 and ALTERS.match(words[-1]):
         raise Unsure(f"the value is qualified by {rest.strip()!r}")
     if (altering and altering[0] not in ("and", "is")) or wording.CONTRAST.search(rest):

@@ -15,7 +15,8 @@ MEMORY_BYTES = 2**30
 
 
 def serve() -> None:
-    replies, sys.stdout = sys.stdout, sys.stderr
+    replies = sys.stdout
+    sys.stdout = sys.stderr
     _limit()
     gc.disable()  # Walking SymPy's and the parser's tables again and again frees nothing.
     from harness.graders.maths.symbolic import algebra
@@ -47,5 +48,10 @@ def _limit() -> None:
     with suppress(ValueError):  # A lower limit is in force, or the system has none.
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     parent = os.getppid()
-    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or os._exit(1))
+
+    def exit_if_orphaned(*_: object) -> None:
+        if os.getppid() != parent:
+            os._exit(1)
+
+    signal.signal(signal.SIGALRM, exit_if_orphaned)
     signal.setitimer(signal.ITIMER_REAL, 0.25, 0.25)

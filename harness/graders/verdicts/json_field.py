@@ -25,16 +25,22 @@ def read_json_verdict(reply: str, field: str, choices: tuple[str, ...]) -> Verdi
     if len(stated) != 1 or (INVALID, None) in stated:
         return UNREAD
     (choice, rating), offset = stated.popitem()
-    return Verdict(offset + (reply[offset] == '"'), choice, rating, declared=True)
+    if reply[offset] == '"':
+        offset += 1
+    return Verdict(offset, choice, rating, declared=True)
 
 
 def _values(reply: str, field: str) -> Iterator[tuple[Any, int]]:
     """The field's value, and its offset, in each outermost object."""
     start = 0
     while opening := _OBJECT_START.search(reply, start):
-        depth, offsets = 0, []
+        depth = 0
+        offsets = []
         for token in _TOKEN.finditer(reply, opening.start()):
-            depth += (token[0] == "{") - (token[0] == "}")
+            if token[0] == "{":
+                depth += 1
+            elif token[0] == "}":
+                depth -= 1
             if depth == 0:
                 break
             if depth == 1 and token[2]:

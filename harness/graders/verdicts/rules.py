@@ -33,7 +33,9 @@ class Reading:
     """One reply, as `plain` text, read from its end or from its top."""
 
     def __init__(self, text: str, grammar: Grammar, from_end: bool) -> None:
-        self.text, self.grammar, self.from_end = text.rstrip(), grammar, from_end
+        self.text = text.rstrip()
+        self.grammar = grammar
+        self.from_end = from_end
         self._last_line = self.text.rfind("\n") + 1
 
     def verdict(self) -> Verdict:
@@ -61,7 +63,8 @@ class Reading:
         if any(statement.label == "[[" for statement in found):
             # Beside a bracketed verdict, "Answer:" is the judge's own answer to the task.
             found = [statement for statement in found if "answer" not in statement.label]
-        found += [] if self.from_end else self._opening(len(self.text) - len(self.text.lstrip()))
+        if not (self.from_end):
+            found += self._opening(len(self.text) - len(self.text.lstrip()))
         return sorted(found, key=lambda statement: statement.offset)
 
     def _alone(self) -> list[Verdict]:
@@ -157,7 +160,8 @@ class Reading:
 
     def _statement(self, match: re.Match[str]) -> Verdict:
         """A hedge, another scale or an answer that was not offered states INVALID."""
-        written, label = match["choice"], (match.groupdict().get("label") or "").lower()
+        written = match["choice"]
+        label = (match.groupdict().get("label") or "").lower()
         label = "[[" if "[[" in match[0] else label.strip("\n *")
         if written is None:
             return Verdict(match.end(), INVALID, label=label)

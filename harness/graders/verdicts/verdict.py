@@ -18,7 +18,8 @@ def read_verdict(
     reply: str, choices: tuple[str, ...], eval_type: EvalType, match_fn: MatchFn | None = None
 ) -> Verdict:
     """Takes a reply whose reasoning block has been set apart."""
-    grammar, from_end = grammar_for(choices), eval_type.startswith("cot_")
+    grammar = grammar_for(choices)
+    from_end = eval_type.startswith("cot_")
     if match_fn:
         found = _by_match_fn(plain(reply), grammar, from_end, match_fn)
     else:
@@ -69,7 +70,8 @@ def _by_rules(text: str, grammar: Grammar, from_end: bool) -> Verdict:
     start = text.rstrip().rfind("\n\n") + 1
     paragraph = plain(text[start:])
     if from_end and start and paragraph[1:2] not in ">`" and grammar.labelled.search(paragraph):
-        found, earlier = Reading(paragraph, grammar, from_end).verdict(), text[:start].lower()
+        found = Reading(paragraph, grammar, from_end).verdict()
+        earlier = text[:start].lower()
         if found.declared and found.label not in earlier and "[[" not in earlier:
             return found._replace(offset=start + found.offset)
     return Reading(plain(text), grammar, from_end).verdict()
@@ -80,7 +82,7 @@ def _by_match_fn(text: str, grammar: Grammar, from_end: bool, match_fn: MatchFn)
     in_order = reversed(lines) if from_end else lines
     for line in in_order:
         if hits := _hits(line[0], grammar, match_fn):
-            at = (max if from_end else min)(hits)
+            at = max(hits) if from_end else min(hits)
             if len(set(hits.values())) > 1:
                 best = Reading(line[0], grammar, from_end).verdict()
                 at = best.offset if best.choice != INVALID else -1
@@ -95,7 +97,8 @@ def _hits(line: str, grammar: Grammar, match_fn: MatchFn) -> dict[int, str]:
     start, end = worded.span() if worded else (len(line), 0)
     for token in grammar.token.finditer(line):
         written = token["choice"]
-        first, last = token.start() <= start, token.end() >= end
+        first = token.start() <= start
+        last = token.end() >= end
         placed = {"exact": first and last, "endswith": last, "starts_or_endswith": first or last}
         # In another case, a choice with words after it is just a word: "a fact", "no error".
         spelt = written in grammar.exact or last or line[token.end()] != " "

@@ -74,7 +74,7 @@ def _choice(event: Block) -> Any:
 
 
 def _turn(logged: object, role: str) -> Block:
-    """Its content is text, or the JSON text of its parts."""
+    """A turn from logged content, which is text or the JSON text of its parts."""
     turn = mapping(logged)
     turn = mapping(turn.get("gen_ai.event.content")) or turn
     content = decoded(turn.get("content"))

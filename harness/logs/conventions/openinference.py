@@ -15,7 +15,10 @@ def describe(span: Span, attributes: Block, events: list[Event]) -> None:
         for key in ("llm.input_messages", "llm.output_messages")
     )
     # These come first, since the raw values may be in any library's own form.
-    span.inputs[:0], span.outputs[:0] = [asked] if asked else [], [said] if said else []
+    if asked:
+        span.inputs.insert(0, asked)
+    if said:
+        span.outputs.insert(0, said)
     span.record(attributes.get("input.value"), attributes.get("output.value"))
     if span.kind == "tool":
         span.name = id_of(attributes.get("tool.name")) or span.name

@@ -39,10 +39,10 @@ def _row(sample: Row, tally: Tally) -> Row:
     main = Span(id="main", kind="conversation", inputs=[listed(sample.get("messages"))])
     events = _Events(sample)
     messages, delegated = read_thread([[main, *events.spans(sample.get("events"), "")]], tally)
-    scores = {
-        name: _VALUES.get(str(value := mapping(score).get("value")), value)
-        for name, score in mapping(sample.get("scores")).items()
+    given = {
+        name: mapping(each).get("value") for name, each in mapping(sample.get("scores")).items()
     }
+    scores = {name: _VALUES.get(str(value), value) for name, value in given.items()}
     return log_row(
         sample.get("id"),
         messages,
@@ -82,9 +82,11 @@ class _Events:
             span = Span(id=str(now), parent=id_of(event.get("span_id")) or parent, start=now)
             match event.get("event"):
                 case "span_begin":
-                    span.id, span.parent = id_of(event.get("id")), id_of(event.get("parent_id"))
+                    span.id = id_of(event.get("id"))
+                    span.parent = id_of(event.get("parent_id"))
                     span.name = id_of(event.get("name"))
-                    self._tools += [span] if event.get("type") == "tool" else []
+                    if event.get("type") == "tool":
+                        self._tools.append(span)
                     yield span
                 case "tool":
                     yield from self._tool(event, span)
@@ -96,7 +98,8 @@ class _Events:
     def _tool(self, event: Row, own: Span) -> Iterator[Span]:
         opened = next((each for each in self._tools if each.name == event.get("function")), None)
         span = opened or own
-        span.kind, span.name = "tool", id_of(event.get("function"))
+        span.kind = "tool"
+        span.name = id_of(event.get("function"))
         span.call_id = id_of(event.get("id"))
         span.record(event.get("arguments"), event.get("result"))
         if error := mapping(event.get("error")):

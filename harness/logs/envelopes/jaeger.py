@@ -17,8 +17,10 @@ def recognises(record: Row) -> bool:
 
 def read(record: Row, tally: Tally) -> Iterator[Span]:
     for logged in map(mapping, listed(record["spans"])):
-        start, tags = nanoseconds(logged.get("startTime")), _pairs(logged.get("tags"))
-        microseconds = duration if isinstance(duration := logged.get("duration"), int) else 0
+        start = nanoseconds(logged.get("startTime"))
+        tags = _pairs(logged.get("tags"))
+        duration = logged.get("duration")
+        microseconds = duration if isinstance(duration, int) else 0
         parents = [mapping(each).get("spanID") for each in listed(logged.get("references"))]
         span = Span(
             trace=id_of(record["traceID"]),

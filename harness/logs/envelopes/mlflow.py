@@ -31,7 +31,8 @@ def read(record: Row, tally: Tally) -> Iterator[Span]:
         if each.get("feedback") and each.get("valid") is not False
     }
     for span in spans:
-        span.trace, span.thread = id_ or span.trace, thread or span.thread
+        span.trace = id_ or span.trace
+        span.thread = thread or span.thread
         yield span
 
 

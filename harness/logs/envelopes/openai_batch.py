@@ -20,7 +20,8 @@ def recognises(record: Row) -> bool:
 
 def read(record: Row, tally: Tally) -> Iterator[Row]:
     body = mapping(mapping(record["response"]).get("body"))
-    if error := record.get("error") or body.get("error") or not body:
+    error = record.get("error") or body.get("error") or not body
+    if error:
         cause = f"the request {record['custom_id']!r} failed: {json_text(error)[:200]}"
         raise user_error(cause, "send it again, and put its answer in this row's place")
     yield {"id": record["custom_id"], "completion": read_turns(response_of(body), tally) or ""}

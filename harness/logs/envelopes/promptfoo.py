@@ -20,10 +20,8 @@ def recognises(record: Row) -> bool:
 
 def read(record: Row, tally: Tally) -> Iterator[Row]:
     for result in _results(record):
-        prompt, output = (
-            mapping(result.get("prompt")),
-            mapping(result.get("response")).get("output"),
-        )
+        prompt = mapping(result.get("prompt"))
+        output = mapping(result.get("response")).get("output")
         if output is None:
             if not result.get("error"):
                 raise user_error("a result has no `response.output`", "export it with its outputs")

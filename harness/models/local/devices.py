@@ -34,14 +34,15 @@ def compute_in_float32(model: torch.nn.Module) -> None:
 class _UpcastLinear(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, layer: torch.nn.Linear, scratch: torch.Tensor) -> None:
         super().__init__()
-        self.in_features, self.out_features = layer.in_features, layer.out_features
+        self.in_features = layer.in_features
+        self.out_features = layer.out_features
         self.bias = layer.bias
         self._stored = layer.weight.detach()  # Not a parameter, so `float()` leaves it alone.
         self._scratch = scratch  # Shared, since new memory for each block costs more than the copy.
 
     @property
     def weight(self) -> torch.Tensor:
-        """For the architectures that read a layer's weight instead of calling it."""
+        """The layer's weight, for architectures that read it instead of calling the layer."""
         return self._stored.float()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:

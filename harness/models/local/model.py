@@ -177,7 +177,7 @@ class LocalModel:
 
 @cache
 def _worker() -> SimpleQueue[Callable[[], None]]:
-    """One thread for all models, or they would fight over the cores."""
+    """The queue of the one thread that runs all models, or they would fight over the cores."""
     steps: SimpleQueue[Callable[[], None]] = SimpleQueue()
 
     def work() -> None:

@@ -90,7 +90,10 @@ class Network:
         """The oldest task, and those of its kind that are nearest to it in length."""
         first = waiting[0]
         # A seed repeats only in a batch of one. On a CPU, one prompt to pick for fills the cores.
-        if self._model.device.type == "cpu" if first.choices else first.sampling.seed is not None:
+        is_on_cpu = self._model.device.type == "cpu"
+        is_seeded = first.sampling.seed is not None
+        runs_alone = is_on_cpu if first.choices else is_seeded
+        if runs_alone:
             return [first]
         kind = bool(first.choices), first.sampling
         alike = [task for task in waiting if (bool(task.choices), task.sampling) == kind]
@@ -156,15 +159,23 @@ class Network:
         return [replies[row] for row in range(len(tasks))]
 
     def _ended(self, task: Task, new: list[int], stops: tuple[str, ...]) -> Reply | None:
-        done, full = new[-1] in self._ends, len(new) == task.sampling.max_tokens
+        done = new[-1] in self._ends
+        full = len(new) == task.sampling.max_tokens
         if not (done or full or stops):
             return None
         text = self._decode(new[:-1] if done else new, task.opening)
         if found := [text.index(stop) for stop in stops if stop in text]:
-            text, done = text[: min(found)], True
+            text = text[: min(found)]
+            done = True
         if not (done or full):
             return None
-        return Reply(task.opening + text, not done, len(task.prompt), len(new), 0.0)
+        return Reply(
+            task.opening + text,
+            cut_off=not done,
+            input_tokens=len(task.prompt),
+            output_tokens=len(new),
+            cost_usd=0.0,
+        )
 
     def _decode(self, tokens: list[int], opening: str) -> str:
         """Special tokens are left out, except in a reply with reasoning, which they may delimit."""
@@ -183,7 +194,7 @@ class Network:
             for path in sorted(paths - {path[:-1] for path in paths if path})
         ]
         following: list[dict[Tokens, Any]] = [{} for _ in tasks]
-        step = max(1, BATCH_TOKENS // max(task.length for task in tasks)) if tasks[1:] else 1
+        step = max(1, BATCH_TOKENS // max(task.length for task in tasks)) if len(tasks) > 1 else 1
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             texts = [tasks[number].prompt + path for number, path in some]
@@ -230,4 +241,10 @@ def _likeliest(task: Task, following: dict[Tokens, Any]) -> Reply:
     chances = dict(zip(task.choices, normalised.tolist(), strict=True))
     best = max(chances, key=chances.__getitem__)
     size = len(task.choices[best])
-    return Reply(best, False, len(task.prompt), size, 0.0, tokens=(Token(best, chances),))
+    return Reply(
+        best,
+        input_tokens=len(task.prompt),
+        output_tokens=size,
+        cost_usd=0.0,
+        tokens=(Token(best, chances),),
+    )

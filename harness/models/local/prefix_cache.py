@@ -20,7 +20,8 @@ class PrefixCache:
 
     def logits(self, tokens: Tokens, count: int) -> Any:
         """The logits after each of the last `count` tokens, as a batch of one."""
-        known, cache = self._tokens, self._cache
+        known = self._tokens
+        cache = self._cache
         self.clear()  # An interrupted pass leaves some layers longer than others.
         pairs = zip(known, tokens[:-count], strict=False)
         shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
@@ -34,11 +35,13 @@ class PrefixCache:
         )
         cache = output.get("cache")
         if _can_rewind(cache):
-            self._tokens, self._cache = tokens, cache
+            self._tokens = tokens
+            self._cache = cache
         return output.logits
 
     def clear(self) -> None:
-        self._tokens, self._cache = (), None
+        self._tokens = ()
+        self._cache = None
 
 
 def _can_rewind(cache: Any) -> bool:

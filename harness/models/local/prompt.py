@@ -45,7 +45,8 @@ class Encoded(NamedTuple):
 def encode(tokenizer: Any, prompt: Prompt, choices: tuple[str, ...], chat: bool) -> Encoded:
     messages = [_text_only(message) for message in as_messages(prompt)]
     try:
-        ids = (_chat if chat else _plain)(tokenizer, messages, bool(choices))
+        to_ids = _chat if chat else _plain
+        ids = to_ids(tokenizer, messages, bool(choices))
     except (TemplateError, TypeError, ValueError) as error:
         raise CallFailed(f"the model's tokenizer refuses this prompt: {error}") from None
     if not ids:
@@ -105,12 +106,14 @@ def _chat(tokenizer: Any, messages: list[Message], picking: bool) -> Any:
 def _tools_as_text(messages: list[Message]) -> Iterator[Message]:
     """Tool calls and results as a transcript has them, since many templates leave them out."""
     for message, answered in answered_calls(messages):
-        role, text = message["role"], str(message["content"])
+        role = message["role"]
+        text = str(message["content"])
         if message.get("tool_calls") or message.get("function_call"):
             text = f"{text}\n{transcript([{**message, 'content': None}])}".strip()
         elif role == "tool":
             name = answered["function"]["name"] if answered else message.get("name", "")
-            role, text = "user", transcript([{**message, "name": name}]).strip()
+            role = "user"
+            text = transcript([{**message, "name": name}]).strip()
         turn: Message = {"role": role, "content": text}
         if "name" in message and role == message["role"]:
             turn["name"] = message["name"]
@@ -128,7 +131,7 @@ def _shows_every_turn(tokenizer: Any, turns: list[Message]) -> bool:
 
 
 def _alternating(messages: list[Message]) -> list[Message]:
-    """For a template that allows only the user and the assistant, in turns."""
+    """Reshapes messages for a template in which only the user and the assistant take turns."""
     turns = groupby(messages, lambda m: "assistant" if m["role"] == "assistant" else "user")
     return [
         {"role": role, "content": "\n\n".join(str(m["content"]) for m in turn)}

@@ -15,7 +15,8 @@ _MARGIN = 0.985
 """The share of a measured rate that is used."""
 _PROBE = 2e-4
 """The n-th reply of a probe raises both limits by n times this share."""
-_SHORTEST_HOLD, _LONGEST_HOLD = 20, 800
+_SHORTEST_HOLD = 20
+_LONGEST_HOLD = 800
 """In replies."""
 _LONGEST_LAG_S = 0.25
 
@@ -119,7 +120,9 @@ class Allowance:
         self.most_open = self.rate = math.inf
         self.pause = 0.0
         """The seconds between calls while STALLED."""
-        self._refusals, self._served, self._hold = _Refusals(), _Served(), _Hold()
+        self._refusals = _Refusals()
+        self._served = _Served()
+        self._hold = _Hold()
         self._cuts: deque[_Cut] = deque(maxlen=16)
         self._replies_in_state = 0
         self._failed_holds = 0
@@ -166,7 +169,8 @@ class Allowance:
     def _enter(self, state: State) -> None:
         longest = 4 if self._served.count else 0.1
         self.pause = min(longest, max(2 * self.pause, 0.005)) if state is State.STALLED else 0
-        self.state, self._replies_in_state = state, 0
+        self.state = state
+        self._replies_in_state = 0
 
     def _cut(self, ticket: Ticket, accepted: int) -> None:
         """`accepted` counts the calls that got through before this one."""

@@ -47,10 +47,13 @@ class Bucket:
     """A token bucket: it refills at a steady rate, up to its capacity."""
 
     def __init__(self, unit: Unit, reading: LimitReading, when: float) -> None:
-        self.unit, self.reading, self._read_at = unit, reading, when
+        self.unit = unit
+        self.reading = reading
+        self._read_at = when
         self._weights = _FIRST_WEIGHTS[unit]
         """What the provider counts for a prompt's token, for a reply's token, and for a call."""
-        self._level, self._level_at = reading.remaining, when
+        self._level = reading.remaining
+        self._level_at = when
         self._unconfirmed = self._last_cost = 0.0
         """Estimates: of all calls since the reading, and of the last one."""
 
@@ -75,11 +78,13 @@ class Bucket:
     def take(self, charge: Charge) -> None:
         self._last_cost = 0 if charge.refused else self.cost(charge.size)
         self._unconfirmed += self._last_cost
-        self._level, self._level_at = self._level_by(charge.sent) - self._last_cost, charge.sent
+        self._level = self._level_by(charge.sent) - self._last_cost
+        self._level_at = charge.sent
 
     def rewind(self, since: Iterable[Charge]) -> None:
         """Works the level out again, from the last reading and the calls that were sent `since`."""
-        self._level, self._level_at = self.reading.remaining, self._read_at
+        self._level = self.reading.remaining
+        self._level_at = self._read_at
         self._unconfirmed = self._last_cost = 0.0
         for charge in since:
             self.take(charge)
@@ -101,7 +106,8 @@ class Bucket:
         error = self._level - reading.remaining
         if self.unit != "requests":
             self._learn(error, prompts, replies, calls * _FIXED)
-        self.reading, self._read_at = reading, between[-1].sent
+        self.reading = reading
+        self._read_at = between[-1].sent
         return abs(error) / reading.capacity
 
     def fits(self, reading: LimitReading) -> bool:
@@ -112,7 +118,8 @@ class Bucket:
 
     def _enough_at(self, need: float) -> float:
         """When the bucket holds this much, and a reserve for errors in our estimates."""
-        rate, capacity = self.reading.rate, self.capacity
+        rate = self.reading.rate
+        capacity = self.capacity
         # A reserve costs no speed until the bucket overflows, so it may take half the room left.
         wanted = 4 * rate * _JITTER_S + capacity / 20 + (need + self._unconfirmed) / 4
         reserve = max(rate * _JITTER_S / 2, min(wanted, (capacity - need) / 2))

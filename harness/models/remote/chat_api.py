@@ -26,17 +26,19 @@ def with_thought_signatures(prompt: Prompt) -> list[Any]:
     stand_in = {
         "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
     }
-    return [
-        {**message, "tool_calls": [{**stand_in, **call} for call in calls]}
-        if (calls := message.get("tool_calls"))
-        else message
-        for message in as_messages(prompt)
-    ]
+
+    def signed(message: Message) -> object:
+        if not (calls := message.get("tool_calls")):
+            return message
+        return {**message, "tool_calls": [{**stand_in, **call} for call in calls]}
+
+    return list(map(signed, as_messages(prompt)))
 
 
 def read_chat(body: Any) -> Completion:
     choice = body["choices"][0]
-    message, logprobs = choice["message"], choice.get("logprobs")
+    message = choice["message"]
+    logprobs = choice.get("logprobs")
     content = message.get("content") or message.get("refusal")
     reasoning = message.get("reasoning_content") or message.get("reasoning")
     if isinstance(content, list):  # Mistral gives its thinking as a part of the content.

@@ -128,7 +128,8 @@ class Client:
             if isinstance(cause, _UNREACHABLE):
                 raise Transient(self.shown(str(error)), "unreachable") from None
             raise Transient(self.shown(f"the connection broke: {error}"), billed=True) from None
-        self.interruptions += response.status_code in _NOT_READY
+        if response.status_code in _NOT_READY:
+            self.interruptions += 1
         headers = {
             name.decode("latin-1").lower(): value.decode("latin-1")
             for name, value in response.headers.raw

@@ -76,11 +76,11 @@ def as_reply(completion: Completion, body: dict[str, Any], spec: ModelSpec) -> R
 
 
 def usage_only(body: Any, spec: ModelSpec) -> Reply | bool:
-    """For `Failure.billed`: the usage in a response that holds no usable reply."""
+    """The usage in a response that holds no usable reply, for `Failure.billed`."""
     reply = Reply("")
     if isinstance(body, dict) and isinstance(usage := body.get("usage"), dict):
         _add_usage(reply, usage, body.get("service_tier"), spec)
-    return reply.input_tokens is not None and reply
+    return False if reply.input_tokens is None else reply
 
 
 def reports_cache_writes(body: dict[str, Any]) -> bool:
@@ -100,7 +100,8 @@ def _add_usage(reply: Reply, usage: dict[str, Any], tier: object, spec: ModelSpe
         written = written or None
     elif total := _count(usage, "total_tokens"):  # Gemini counts thinking only in the total.
         written = max(written or 0, total - read)
-    reply.input_tokens, reply.output_tokens = read, written
+    reply.input_tokens = read
+    reply.output_tokens = written
     reply.cost_usd = None if spec.price else _reported_cost(usage)
     if reply.cost_usd is None:
         details = _details(usage)

@@ -10,7 +10,7 @@ from harness.core.calls import Model, Role
 from harness.models.budget import Meter
 from harness.models.prices import cost_usd
 from harness.models.remote.health import Health
-from harness.models.remote.pace import FLOOR, START, Pace, window
+from harness.models.remote.pace import MIN_OPEN, START, Pace, window
 from harness.models.remote.retry import Retrying
 from harness.models.remote.throttle import Lane, Throttle
 from harness.specs.model import ModelSpec
@@ -53,9 +53,10 @@ class Connections:
     def open(self, spec: ModelSpec, role: Role, meter: Meter) -> Model:
         from harness.models.remote.endpoint import Endpoint, Quirks
 
-        client, address = self.client(spec), (spec.base_url, spec.model)
+        client = self.client(spec)
+        address = (spec.base_url, spec.model)
         if address not in self._remotes:
-            start = FLOOR if spec.provider == "ollama" else START
+            start = MIN_OPEN if spec.provider == "ollama" else START
             pace = Pace(self._concurrency or _most_sockets(), spec.timeout_s, start)
             throttle = self._throttles.setdefault(spec.base_url, Throttle())
             self._remotes[address] = _Remote(throttle, throttle.add_lane(pace), Health(), Quirks())

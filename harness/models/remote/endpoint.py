@@ -77,7 +77,9 @@ class _Sent(NamedTuple):
 
 class Endpoint:
     def __init__(self, spec: ModelSpec, client: Client, quirks: Quirks) -> None:
-        self._spec, self._client, self._quirks = spec, client, quirks
+        self._spec = spec
+        self._client = client
+        self._quirks = quirks
         self._ollama = ContextCheck(spec, client)
 
     async def reply(self, request: Request, on_headers: OnHeaders | None = None) -> Reply:
@@ -85,7 +87,8 @@ class Endpoint:
         suspects: set[str] = set()  # Defaults that this call tries without.
         while True:
             sent = self._settings(request, suspects)
-            api, prompt = _APIS[sent.api], self._prompt(request, sent)
+            api = _APIS[sent.api]
+            prompt = self._prompt(request, sent)
             body = {"model": self._spec.model, **api.write(prompt, self._renamed(sent))}
             url = self._spec.url(api.route)
             status, answer, headers = await self._client.post(url, msgspec.json.encode(body))
@@ -107,7 +110,8 @@ class Endpoint:
                 raise await self._failure(error, request)
 
     def _settings(self, request: Request, suspects: set[str]) -> _Sent:
-        quirks, api = self._quirks, self._spec.api
+        quirks = self._quirks
+        api = self._spec.api
         api = "responses" if api == "chat" and quirks.needs_responses_api else api
         unwanted = (quirks.refused | suspects) - request.params.keys()
         defaults: Params = {"max_tokens": _TEXT_API_LIMIT} if api == "completions" else {}
@@ -130,7 +134,8 @@ class Endpoint:
         return _Sent(api, settings, fields, dropped, is_signed)
 
     def _prompt(self, request: Request, sent: _Sent) -> Prompt:
-        prompt, quirks = request.prompt, self._quirks
+        prompt = request.prompt
+        quirks = self._quirks
         is_ours = CACHE_OPTIONS in sent.settings.keys() - request.params.keys()
         if request.shared_start and is_ours and not quirks.ignores_cache_marks:
             prompt = with_mark(prompt, request.shared_start)
@@ -186,7 +191,8 @@ class Endpoint:
             return True
         defaults = {n for n, value in sent.settings.items() if value is not None}
         defaults -= request.params.keys()
-        if named & (logprobs := defaults & {"logprobs", "top_logprobs"}):
+        logprobs = defaults & {"logprobs", "top_logprobs"}
+        if named & logprobs:
             if "top_logprobs" in logprobs and sent.settings["top_logprobs"] > _FEW_LOGPROBS:
                 quirks.few_logprobs = True
                 return True

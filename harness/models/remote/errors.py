@@ -134,7 +134,8 @@ class ServerError:
 
     def exception(self, spec: ModelSpec, shown: str) -> Exception:
         """`shown` is the message, made fit to show."""
-        status, cause = self.status, f"HTTP {self.status}: {shown}"
+        status = self.status
+        cause = f"HTTP {self.status}: {shown}"
         at = f"{spec.name} at {spec.base_url}"
         if status == 402 or self._says(_NO_CREDIT):
             fix = "add credit or raise the spending limit, then resume"

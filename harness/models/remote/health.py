@@ -59,10 +59,11 @@ class Health:
         return self.proven and len(self._witnesses) > 2 and self.silent_s(now) < _PROVEN_PATIENCE_S
 
     def stop_if_down(self, spec: ModelSpec, failure: Transient, last_try: bool, now: float) -> None:
-        at, silent_s = f"{spec.name} at {spec.base_url}", self.silent_s(now)
+        at = f"{spec.name} at {spec.base_url}"
+        silent_s = self.silent_s(now)
         lasting = silent_s > _CONNECT_PATIENCE_S
         # A server that has replied may be restarting, so it gets all the retries.
-        given_up = last_try and lasting if self.proven else last_try or lasting
+        given_up = (last_try and lasting) if self.proven else (last_try or lasting)
         if failure.kind == "unreachable" and given_up:
             fix = "start the server, or check the base URL and the network"
             raise ModelDown(Problem(f"cannot reach {at}: {failure.cause}", fix))

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 Unit = Literal["requests", "tokens", "input-tokens", "output-tokens"]
 
-_OPENAI, _ANTHROPIC = "x-ratelimit-{field}-{unit}", "anthropic-ratelimit-{unit}-{field}"
+_OPENAI = "x-ratelimit-{field}-{unit}"
+_ANTHROPIC = "anthropic-ratelimit-{unit}-{field}"
 _FIELDS = ("limit", "remaining", "reset", "renewalperiod")
 _FORMS: list[tuple[Unit, str]] = [
     ("requests", _OPENAI),  # Azure, Groq and many gateways use these names too.
@@ -20,7 +21,8 @@ _NAMES = [(unit, [form.format(field=f, unit=unit) for f in _FIELDS]) for unit, f
 
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001, "": 1}
 _DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)(ms|h|m|s|$)")
-_MINUTE_S, _DAY_S = 60, 86_400
+_MINUTE_S = 60
+_DAY_S = 86_400
 
 
 class LimitReading(NamedTuple):

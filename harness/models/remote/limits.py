@@ -13,7 +13,8 @@ Shortfall = Literal["none", "for now", "for good"]
 """Whether a refused call found too little left of a limit, and whether waiting will cure that."""
 
 _MOST_UNREAD = 2048
-_CLEAR_LEAD, _MOST_LEAD = 0.02, 0.5
+_CLEAR_LEAD = 0.02
+_MOST_LEAD = 0.5
 """Sums of errors, as shares of the capacity. The bound lets new evidence outweigh old."""
 
 
@@ -55,7 +56,8 @@ class StatedLimits:
     def shortfall(self, charge: Charge, readings: Readings) -> Shortfall:
         found: Shortfall = "none"
         for unit in readings.keys() & self.buckets.keys():
-            bucket, remaining = self.buckets[unit], readings[unit].remaining
+            bucket = self.buckets[unit]
+            remaining = readings[unit].remaining
             too_large = unit != "requests" and bucket.cost(charge.size) > 0.9 * bucket.capacity
             if too_large and charge.shortfalls and remaining >= 0.999 * bucket.capacity:
                 return "for good"
@@ -90,7 +92,8 @@ class ModelLimits:
     """
 
     def __init__(self, shared: StatedLimits) -> None:
-        self.own, self._shared = StatedLimits(), shared
+        self.own = StatedLimits()
+        self._shared = shared
         self.may_share = False
         """The server has other models, and their limits are not known to differ."""
         self._lead_of_own = 0.0
@@ -110,9 +113,8 @@ class ModelLimits:
         if not self.may_share:
             return
         # A refusal without headers may come from something in front of the provider.
-        if (readings or not (charge.refused or self.own.buckets)) and (
-            not self._shared.same_limits(readings)
-        ):
+        is_evidence = readings or not (charge.refused or self.own.buckets)
+        if is_evidence and not self._shared.same_limits(readings):
             self.may_share = False
             return
         shared_error = self._shared.read(charge, readings)

@@ -30,7 +30,8 @@ async def listed_model(client: Client, spec: ModelSpec, route: str) -> dict[str,
 
 class ContextCheck:
     def __init__(self, spec: ModelSpec, client: Client) -> None:
-        self._spec, self._client = spec, client
+        self._spec = spec
+        self._client = client
         self._context = 0
 
     async def require_whole_prompt(self, request: Request, reply: Reply) -> None:
@@ -46,7 +47,8 @@ class ContextCheck:
 
     async def _was_shortened(self, request: Request, reply: Reply, read: int) -> bool:
         """Ollama first drops the oldest messages, and then cuts the text that is left."""
-        context, messages = self._context, list(map(_as_text, as_messages(request.prompt)))
+        context = self._context
+        messages = list(map(_as_text, as_messages(request.prompt)))
         size = sum(len(message["content"].encode(errors="replace")) for message in messages)
         if not context:  # Behind a proxy that passes only /v1, the counts are all there is.
             filled = read % _SMALLEST_DEFAULT_CONTEXT == 0 and size > 2 * read

@@ -15,7 +15,8 @@ from harness.core.calls import Model, Reply, Request
 from harness.core.messages import Prompt, as_messages
 from harness.models.prices import SHORTEST_CACHED, estimate_tokens
 
-CACHE_OPTIONS, ONLY_WHAT_IS_MARKED = "prompt_cache_options", {"mode": "explicit"}
+CACHE_OPTIONS = "prompt_cache_options"
+ONLY_WHAT_IS_MARKED = {"mode": "explicit"}
 _MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _NESTING = 5
 """Each wrapper of a judge delays its calls by one turn of the event loop."""
@@ -39,7 +40,8 @@ class SharedStarts:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._arriving: dict[str, list[_Siblings]] = {}
-        self._trial, self._is_tried = asyncio.Lock(), False
+        self._trial = asyncio.Lock()
+        self._is_tried = False
 
     async def reply(self, request: Request) -> Reply:
         if not _is_cacheable(request):
@@ -54,14 +56,17 @@ class SharedStarts:
         return await self._model.reply(replace(request, shared_start=shared))
 
     async def _siblings(self, request: Request) -> _Siblings:
-        own, groups = list(_texts(request.prompt)), self._arriving.setdefault(request.family, [])
+        own = list(_texts(request.prompt))
+        groups = self._arriving.setdefault(request.family, [])
         for siblings in groups:
             start = _common_start(siblings.start, own)
             if estimate_tokens("".join(text for _, text in start)) >= SHORTEST_CACHED:
-                siblings.start, siblings.count = start, siblings.count + 1
+                siblings.start = start
+                siblings.count = siblings.count + 1
                 break
         else:
-            groups.append(siblings := _Siblings(own))
+            siblings = _Siblings(own)
+            groups.append(siblings)
         try:
             for _ in range(_NESTING):
                 await asyncio.sleep(0)
@@ -89,7 +94,7 @@ class SharedStarts:
 
 
 def with_nothing_cached(request: Request) -> Request:
-    """For a call that no other is sure to follow."""
+    """The request without prompt caching, for a call that no other is sure to follow."""
     return replace(request, shared_start=0) if _is_cacheable(request) else request
 
 

@@ -21,7 +21,8 @@ def responses_body(prompt: Prompt, settings: Params) -> Params:
     body: Params = {"input": [i for m in as_messages(prompt) for i in _items(m)], "store": False}
     for name, value in settings.items():
         if name == "logprobs":
-            name, value = "include", ["message.output_text.logprobs"] if value else []
+            name = "include"
+            value = ["message.output_text.logprobs"] if value else []
         elif name == "tools" and isinstance(value, list):
             value = list(map(_tool, value))
         elif name in ("tool_choice", "response_format"):
@@ -46,7 +47,8 @@ def _tool(tool: Any) -> Any:
 
 
 def _items(message: Message) -> Iterator[Params]:
-    role, given = message["role"], message.get("content")
+    role = message["role"]
+    given = message.get("content")
     calls = message.get("tool_calls") or ()
     with_parts = isinstance(given, list) and role != "assistant"
     content: Any = list(map(_part, given or ())) if with_parts else content_text(given)

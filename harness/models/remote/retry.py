@@ -32,7 +32,7 @@ def backoff_s(failures: int) -> float:
 
 class Server(Protocol):
     def reply(self, request: Request, on_headers: OnHeaders) -> Awaitable[Reply]:
-        """One attempt. Raises `Transient` where another may go better."""
+        """Makes one attempt at the request. Raises `Transient` where another may go better."""
 
 
 @dataclass(slots=True, eq=False)
@@ -62,8 +62,12 @@ class Retrying:
         meter: Meter | None = None,
     ) -> None:
         self._meter = meter or Budget().meter(spec)
-        self._server, self._spec, self._role = server, spec, role
-        self._throttle, self._lane, self._health = throttle, lane, health
+        self._server = server
+        self._spec = spec
+        self._role = role
+        self._throttle = throttle
+        self._lane = lane
+        self._health = health
         self._now = asyncio.get_running_loop().time
         self._last_output = 0
 
@@ -94,7 +98,8 @@ class Retrying:
 
     async def _take_turn(self, call: _Call, bill: Bill) -> Reply:
         """Waits at the throttle, makes an attempt, and tells the throttle how it went."""
-        throttle, lane = self._throttle, self._lane
+        throttle = self._throttle
+        lane = self._lane
         charge = Charge(call.size, call.shortfalls)
         ticket = await throttle.enter(lane, self._role, charge)
         if call.replies_before < 0:
@@ -128,9 +133,12 @@ class Retrying:
 
     def _wait_after(self, call: _Call, failure: Transient) -> float:
         """The seconds until the next attempt. Raises where there is to be none."""
-        health, now, refused = self._health, self._now(), failure.kind == "refused"
+        health = self._health
+        now = self._now()
+        refused = failure.kind == "refused"
         health.failed(call, call.replies_before, failure, now)
-        call.shortfalls += call.lacked_allowance
+        if call.lacked_allowance:
+            call.shortfalls += 1
         # Waiting for a rate limit is no failure of the call, so it uses up no retry.
         waiting = call.lacked_allowance and call.shortfalls <= _MOST_SHORTFALLS
         if not (waiting or (refused and call.failures and health.throttled(now))):

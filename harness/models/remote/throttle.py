@@ -19,7 +19,8 @@ _CATCH_UP_S = 0.05
 """Without some credit for the past, each late timer would lower the rate."""
 _READ_EVERY_S = 0.05
 """Headers are read no more often than this, except a refusal's, as that takes CPU."""
-_BLIND_TOKENS_A_SECOND, _LONGEST_BLIND_GAP_S = 40_000, 0.05
+_BLIND_TOKENS_A_SECOND = 40_000
+_LONGEST_BLIND_GAP_S = 0.05
 """Until a first response, a long prompt delays the next, so that a refusal is seen in time."""
 
 _Waiting = tuple[bool, int, Charge, asyncio.Future[Ticket]]
@@ -41,8 +42,10 @@ class Lane:
     """One model's waiting calls, and all that holds them back."""
 
     def __init__(self, pace: Pace, limits: ModelLimits) -> None:
-        self.pace, self.limits = pace, limits
-        self.requests, self.tokens = Quota(), Quota()
+        self.pace = pace
+        self.limits = limits
+        self.requests = Quota()
+        self.tokens = Quota()
         self.queue: list[_Waiting] = []
         self.read_at = -math.inf
         """When the headers of a response were last read."""
@@ -65,11 +68,12 @@ class Lane:
 
 
 class Throttle:
-    """After `enter`, the caller reports how the attempt ended, and then calls `admit`."""
+    """Decides when calls may go. After `enter`, report how the attempt ended and call `admit`."""
 
     def __init__(self) -> None:
         self._lanes: list[Lane] = []
-        self._shared, self._unstated = StatedLimits(), UnstatedLimit()
+        self._shared = StatedLimits()
+        self._unstated = UnstatedLimit()
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
         self._wakes_at = math.inf
@@ -136,7 +140,8 @@ class Throttle:
             _, _, charge, turn = lane.queue[0]
             # Load grows only on a timer, which a busy loop gets to less often: a backlog of
             # our own making would hide the server's refusals.
-            if (ready := lane.ready_at()) > now + _TIMER_S or (not woken and lane.pace.at_reach):
+            ready = lane.ready_at()
+            if ready > now + _TIMER_S or (not woken and lane.pace.at_burst_limit):
                 self._wake_at(ready)
                 lanes.remove(lane)
                 continue
@@ -161,8 +166,10 @@ class Throttle:
         if when < self._wakes_at:
             if self._timer:
                 self._timer.cancel()
-            self._timer, self._wakes_at = self._loop.call_at(when, self._wake), when
+            self._timer = self._loop.call_at(when, self._wake)
+            self._wakes_at = when
 
     def _wake(self) -> None:
-        self._timer, self._wakes_at = None, math.inf
+        self._timer = None
+        self._wakes_at = math.inf
         self.admit(woken=True)

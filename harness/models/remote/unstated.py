@@ -8,9 +8,12 @@ from harness.models.remote.bucket import Charge
 
 _BY_SIZE = 0.7
 """Under a limit on tokens, this share of refusals is taken to fall on calls by their size."""
-_CONVINCED, _DOUBTFUL, _MOST_EVIDENCE = 6, 1, 12
+_CONVINCED = 6
+_DOUBTFUL = 1
+_MOST_EVIDENCE = 12
 """Evidence is the logarithm of a likelihood ratio, against a limit that treats all calls alike."""
-_RECENT, _SMALL = 50, 50
+_RECENT = 50
+_SMALL = 50
 """A size is set against that of so many recent calls, and so few tokens make no difference."""
 _PROBE = 5e-5
 """The n-th call after a cut raises the rate by n times this share."""
@@ -23,7 +26,9 @@ class _Refusal(NamedTuple):
 
 
 class UnstatedLimit:
-    """Under such a limit, small calls take each token as it comes back, and large ones starve.
+    """A limit on tokens that the provider does not state.
+
+    Under such a limit, small calls take each token as it comes back, and large ones starve.
 
     So when refusals fall mostly on large calls, each call first waits for its own tokens, at the
     rate that got through between refusals. Limits on calls are left to `Allowance`.
@@ -34,7 +39,9 @@ class UnstatedLimit:
         self._evidence = self._usual_size = 0.0
         self._calls = self._tokens = self._largest = 0
         """Only the calls that were sent and not refused count."""
-        self._began, self._cut_at, self._calls_at_cut = math.inf, -math.inf, 0
+        self._began = math.inf
+        self._cut_at = -math.inf
+        self._calls_at_cut = 0
         self._spent_until = -math.inf
         """The tokens that came back up to this time are spent."""
         self._refusals: deque[_Refusal] = deque(maxlen=16)
@@ -81,7 +88,8 @@ class UnstatedLimit:
     def _cut(self, now: float) -> None:
         """Halves the rate, but not below any that the provider has shown it allows."""
         floors = [(self._tokens - r.tokens) / (now - r.time + 0.1) for r in self._refusals]
-        tokens, seconds = max(1, self._tokens), now - self._began + 0.1
+        tokens = max(1, self._tokens)
+        seconds = now - self._began + 0.1
         floors.append(tokens / (seconds + 60))  # At most a minute's worth was saved up beforehand.
         self._rate = max(*floors, self._rate / 2 if self.found else tokens / seconds)
         self._spent_until = self._cut_at = now

@@ -27,7 +27,8 @@ _QUEUE_LIMIT = re.compile(r"Limit: (\d[\d,]*)")
 _SHRINKING = 3
 """After this many refusals in a row, the size of our batches is not the cause."""
 _QUEUE_FULL = "token_limit_exceeded"
-_REFUSALS, _LONGEST_PATIENCE = 12, 240
+_REFUSALS = 12
+_LONGEST_PATIENCE = 240
 """At one poll a minute, a queue that stays full is waited for about 16 hours."""
 SCRUBBED = "harness_scrubbed"
 """Marks a stored result from which a secret was removed."""
@@ -43,7 +44,10 @@ class BatchApi:
     def __init__(
         self, spec: ModelSpec, client: Client, calls: Calls, note: Callable[[str], None]
     ) -> None:
-        self._spec, self._client, self._calls, self._note = spec, client, calls, note
+        self._spec = spec
+        self._client = client
+        self._calls = calls
+        self._note = note
         self._sdk = client.for_files()
         self._most_tokens = math.inf
         """What our open batches may hold. Only a refusal shows the account's limit."""
@@ -83,7 +87,8 @@ class BatchApi:
         with TemporaryFile() as file:
             for id, size, line in self._calls.queued(self._spec.name):
                 url = msgspec.json.decode(line, type=_Line).url
-                if url != (route := route or url):
+                route = route or url
+                if url != route:
                     continue  # A batch goes to one API, so this call waits for the next batch.
                 if (load or ids) and load + tokens + size > self._most_tokens:
                     if load:  # Wait for room, rather than submit many small batches.
@@ -132,7 +137,8 @@ class BatchApi:
         if batch.id:
             found = await self._sdk.batches.retrieve(batch.id)
         elif created := await self._created_from(batch):
-            found, batch = created, batch._replace(id=created.id)
+            found = created
+            batch = batch._replace(id=created.id)
             self._calls.save(batch)
         else:
             self._calls.release(batch, again=submitting)
@@ -142,7 +148,8 @@ class BatchApi:
         if found.request_counts and found.request_counts.completed and not found.output_file_id:
             raise Transient(f"{found.id} has replies, but no file of them")
         errors = (found.errors and found.errors.data) or [BatchError()]
-        code, message = errors[0].code, self._client.shown(errors[0].message or "no reply")
+        code = errors[0].code
+        message = self._client.shown(errors[0].message or "no reply")
         if code == _QUEUE_FULL:
             self._calls.release(batch, again=submitting)
             self._make_room(batch, message)
@@ -165,8 +172,10 @@ class BatchApi:
         stated = _QUEUE_LIMIT.search(message)
         # Our counts are estimates, and the account's other batches share the limit.
         room = 0.8 * int(stated[1].replace(",", "")) if stated else math.inf
-        room = room if room < refused.load else refused.load / 2
-        self._most_tokens, self._refusals = min(self._most_tokens, room), refusals
+        if room >= refused.load:
+            room = refused.load / 2
+        self._most_tokens = min(self._most_tokens, room)
+        self._refusals = refusals
         if refused.load == refused.tokens:  # None of ours is open, so others may fill the queue.
             self._patience = min(2 ** (refusals - 1), _LONGEST_PATIENCE)
             self._note(f"The batch queue of {self._spec.name} is full. Waiting for room.")
@@ -180,7 +189,7 @@ class BatchApi:
         return None
 
     async def _lines(self, file: str) -> AsyncIterator[bytes]:
-        """Not by `iter_lines`, which also splits at the Unicode separators that JSON may hold."""
+        """The file's lines. `iter_lines` would also split at Unicode separators inside JSON."""
         async with self._sdk.files.with_streaming_response.content(file) as response:
             with TemporaryFile() as copy:
                 async for chunk in response.iter_bytes():
@@ -191,8 +200,10 @@ class BatchApi:
 
     def _take(self, batch: Submission, line: bytes) -> None:
         try:
-            item = json.loads((clean := scrub_json(line)).decode(errors="replace"))
-            id, response = str(item["custom_id"]), item.get("response") or {}
+            clean = scrub_json(line)
+            item = json.loads(clean.decode(errors="replace"))
+            id = str(item["custom_id"])
+            response = item.get("response") or {}
             status = int(response.get("status_code") or 500)
             result = response.get("body") or {"error": item.get("error")}
             if clean is not line:
@@ -203,7 +214,8 @@ class BatchApi:
 
     def _meaning(self, error: openai.APIStatusError) -> Exception:
         said = ServerError.read(error.status_code, error.body, error.response.headers)
-        shown, at = self._client.shown(said.message), self._spec.base_url
+        shown = self._client.shown(said.message)
+        at = self._spec.base_url
         if said.status in (404, 405) and any(batch.id for batch in self._open()):
             fix = f"use the key that submitted it; to give it up, delete the run's {BATCHES}"
             return user_error(f"{at} no longer has a batch of this run ({shown})", fix)

@@ -39,7 +39,9 @@ class Batches:
         new_limit_field: Collection[str],
     ) -> None:
         """`new_limit_field` names the models for which the user wrote `max_completion_tokens`."""
-        self.calls, self.budget, self.note = Calls(path), budget, note
+        self.calls = Calls(path)
+        self.budget = budget
+        self.note = note
         self.models: dict[str, _Results] = {}
         self.mode: Mode = "count"
         self.over_cap = False
@@ -65,7 +67,8 @@ class _Live:
     """Spends nothing while the cost of the last round is still being counted."""
 
     def __init__(self, model: Model, batches: Batches) -> None:
-        self._model, self._batches = model, batches
+        self._model = model
+        self._batches = batches
 
     async def reply(self, request: Request) -> Reply:
         if self._batches.mode == "count":
@@ -91,7 +94,8 @@ class _Results(Client):
 
     def __init__(self, spec: ModelSpec, batches: Batches) -> None:
         super().__init__(spec)
-        self._calls, self._root = batches.calls, urlsplit(spec.url("")).path
+        self._calls = batches.calls
+        self._root = urlsplit(spec.url("")).path
         self.api = BatchApi(spec, self, batches.calls, batches.note)
 
     def for_call(self, request: Request) -> Self:
@@ -100,7 +104,8 @@ class _Results(Client):
         return own
 
     async def post(self, url: str, body: bytes) -> Response:
-        self.route, self.body = "/v1/" + urlsplit(url).path.removeprefix(self._root), body
+        self.route = "/v1/" + urlsplit(url).path.removeprefix(self._root)
+        self.body = body
         self.custom_id = blake2b(self.call_id.encode() + body, digest_size=16).hexdigest()
         status, result, self.attempts = self._calls.find(self.custom_id) or (None, "", 0)
         if status is None:
@@ -112,11 +117,15 @@ class _Results(Client):
 
 class _Batched:
     def __init__(self, live: Model, spec: ModelSpec, meter: Meter, batches: Batches) -> None:
-        self._live, self._spec, self._meter, self._batches = live, spec, meter, batches
+        self._live = live
+        self._spec = spec
+        self._meter = meter
+        self._batches = batches
         self._results = batches.models[spec.name]
 
     async def reply(self, request: Request) -> Reply:
-        batches, spec = self._batches, self._spec
+        batches = self._batches
+        spec = self._spec
         # A batch's calls run in any order, so what one wrote to the cache might never be read.
         batched = with_nothing_cached(request) if request.role == "judge" else request
         is_untried = batches.mode == "queue" and not batches.trials.find(spec, batched)
@@ -133,7 +142,7 @@ class _Batched:
         raise Deferred
 
     async def _read(self, request: Request, results: _Results, quirks: Quirks) -> Reply | None:
-        """None if the call has to be sent, for the first time or again."""
+        """The call's reply, or None if it has to be sent, for the first time or again."""
         try:
             reply = await Endpoint(self._spec, results, quirks).reply(request)
         except _NoResult:
@@ -157,7 +166,8 @@ class _Batched:
             self._meter.charge(request, reply, price_share=PRICE_SHARE)
 
     async def _queue(self, request: Request, results: _Results, quirks: Quirks) -> None:
-        batches, spec = self._batches, self._spec
+        batches = self._batches
+        spec = self._spec
         if "max_tokens" in quirks.refused:
             request = request.without_default_limit()
         if not await batches.budget.hold_for_batch(self._meter, request, PRICE_SHARE):

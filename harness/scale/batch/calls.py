@@ -9,7 +9,8 @@ from typing import NamedTuple
 from harness.secrets import scrub_json
 
 BATCHES = "batches.sqlite"
-MOST_REQUESTS, MOST_BYTES = 50_000, 200_000_000
+MOST_REQUESTS = 50_000
+MOST_BYTES = 200_000_000
 BATCH_PROVIDERS = ("openai", "azure")
 PRICE_SHARE = 0.5
 
@@ -53,7 +54,8 @@ class Calls:
     """A queued call gets a `file` when it is submitted, and a `status` when it ends."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self.db = path, sqlite3.connect(path)
+        self._path = path
+        self.db = sqlite3.connect(path)
         self.all_used = False
         """Every result has reached the run's own files, so this one can go."""
         self._unstored: dict[str, bytes] = {}
@@ -69,7 +71,8 @@ class Calls:
         return found
 
     def queue(self, id: str, model: str, tokens: int, line: bytes) -> None:
-        if is_secret := scrub_json(line) is not line:
+        is_secret = scrub_json(line) is not line
+        if is_secret:
             self._unstored[id] = line
         self.db.execute(
             "INSERT INTO calls (id, model, tokens, line) VALUES (?, ?, ?, ?)"

@@ -11,12 +11,16 @@ from harness.runs.engine import Pass
 if TYPE_CHECKING:
     from harness.scale.batch.batches import Batches
 
-FIRST_POLL_S, LONGEST_POLL_S = 0.25, 60
+FIRST_POLL_S = 0.25
+LONGEST_POLL_S = 60
 _MOST_FAILED_POLLS = 15
 
 
 async def in_rounds(one_pass: Pass, batches: "Batches", submitting: bool) -> None:
-    """Without `submitting`, waits for the batches that are out, and then goes on live."""
+    """Repeats `one_pass` until no batch is out.
+
+    Without `submitting`, waits for the batches that are out, and then goes on live.
+    """
     if waiting := batches.calls.unfinished():
         rest = "" if submitting else " The calls after them are made live."
         batches.note(f"Waiting for the {waiting:,} calls that were submitted before.{rest}")
@@ -26,7 +30,8 @@ async def in_rounds(one_pass: Pass, batches: "Batches", submitting: bool) -> Non
             batches.mode = "count"
             await one_pass()
             batches.budget.release_batches()
-        batches.mode, batches.over_cap = "queue" if submitting else "live", False
+        batches.mode = "queue" if submitting else "live"
+        batches.over_cap = False
         try:
             await one_pass()
         except BudgetSpent:
@@ -40,7 +45,8 @@ async def in_rounds(one_pass: Pass, batches: "Batches", submitting: bool) -> Non
 
 
 async def _wait(batches: "Batches", submitting: bool) -> None:
-    pause, failures = FIRST_POLL_S, 0
+    pause = FIRST_POLL_S
+    failures = 0
     while batches.calls.unfinished():
         await asyncio.sleep(pause)
         pause = min(1.5 * pause, LONGEST_POLL_S)
@@ -49,6 +55,7 @@ async def _wait(batches: "Batches", submitting: bool) -> None:
                 await results.api.advance(submitting)
             failures = 0
         except Transient as failure:
-            if (failures := failures + 1) == _MOST_FAILED_POLLS:
+            failures += 1
+            if failures == _MOST_FAILED_POLLS:
                 cause = f"the Batch API failed {failures} times in a row: {failure.cause}"
                 raise user_error(cause, "resume later; submitted batches go on meanwhile") from None

@@ -33,7 +33,8 @@ class Trials:
 
     def __init__(self, calls: Calls, new_limit_field: Collection[str]) -> None:
         """`new_limit_field` names the models for which the user wrote `max_completion_tokens`."""
-        self._calls, self._new_limit_field = calls, new_limit_field
+        self._calls = calls
+        self._new_limit_field = new_limit_field
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._trials: dict[str, BatchTrial] = {}
         for key, stored in calls.dialects():
@@ -64,7 +65,8 @@ class Trials:
     ) -> tuple[BatchTrial, Reply | None]:
         connections = Connections(concurrency=1)  # Its own, so that no other call adds a quirk.
         try:
-            model, quirks = connections.open(spec, request.role, meter), connections.quirks(spec)
+            model = connections.open(spec, request.role, meter)
+            quirks = connections.quirks(spec)
             if spec.name in self._new_limit_field:
                 quirks.limit_field = "max_completion_tokens"
             # One call's latency says nothing of a batched run.

@@ -27,13 +27,14 @@ def against_baseline(baseline: BaselineRuns, run: StoredRun, result: Comparison)
     side = result.baseline
     corrected = result.corrected
     assert side
-    pairings = [
-        Pairing(baseline.member(name), run.members.get(name, run), paired=result.paired)
-        for name in scored_evals(baseline.first, run).runs
-    ]
-    worst = [each for pairing in pairings if pairing.paired for each in _regressions(pairing)]
+    worst: list[tuple[float, Regression]] = []
+    notes: list[str] = []
+    for name in scored_evals(baseline.first, run).runs:
+        pairing = Pairing(baseline.member(name), run.members.get(name, run), paired=result.paired)
+        if pairing.paired:
+            worst += _regressions(pairing, prefix=f"{name}: " if len(run.members) > 1 else "")
+        notes += change_notes(pairing, None)
     worst.sort(key=lambda each: -each[0])
-    notes = [note for pairing in pairings for note in change_notes(pairing, None)]
     notes += member_notes(baseline.first, run)
     effort = {name: value for name in EFFORT if (value := getattr(side, name)) is not None}
     return Baseline(
@@ -58,14 +59,16 @@ def _figures(baseline: BaselineRuns) -> dict[str, float]:
     """The baseline's figures by name. With several runs, each is their mean."""
     each = []
     for run in baseline.runs:
-        values = named_values(summary_of(run))
+        summary = summary_of(run)
+        values = named_values(summary)
+        values |= {name: own.score.value for name, own in summary.subsets.items() if own.score}
         each.append(values)
         if not run.members and run.graders.lone_name and MAIN in values:
             values[run.graders.lone_name] = values[MAIN]
     return {name: fmean(own[name] for own in each if name in own) for name in each[0]}
 
 
-def _regressions(pairing: Pairing) -> Iterator[tuple[float, Regression]]:
+def _regressions(pairing: Pairing, prefix: str) -> Iterator[tuple[float, Regression]]:
     """The samples that got worse, each with the sum of its graders' drops. In a mean, one grader's
     rise could hide another's drop.
     """
@@ -83,7 +86,7 @@ def _regressions(pairing: Pairing) -> Iterator[tuple[float, Regression]]:
             answers.answers(after.sample)[0],
             _reason(after),
         )
-        yield float(drops[sample]), Regression(after.id, *map(_cut, texts))
+        yield float(drops[sample]), Regression(prefix + after.id, *map(_cut, texts))
 
 
 def _by_merit(run: StoredRun, sample: int) -> list[Record]:

@@ -28,7 +28,7 @@ from harness.stats.paired import (
 )
 from harness.store.manifest import Stop
 
-_FINISH = "run both to the end on the same samples"
+_FINISH = "resume what failed or was not run, and skip nothing that the baseline graded"
 
 
 def drop_checks(rule: GateRule, result: Comparison, stop: Stop | None = None) -> list[Check]:
@@ -63,6 +63,8 @@ def drop_checks(rule: GateRule, result: Comparison, stop: Stop | None = None) ->
             gate = _without_drop(each, margin)
         if gate.status != "failed" and (seen := _drop_by_people(each, by_people, margin)):
             gate = outcome("failed", BY_PEOPLE + seen)
+        if each.corrected and not gate.reason.startswith(BY_PEOPLE):
+            gate = replace(gate, reason=f"by the judge, {gate.reason}")
         if not given.graders.get(grader, given).higher_is_better:
             gate = replace(gate, reason=_as_a_rise(gate.reason))
         checks.append(Check(replace(gate, margin=margin), grader))
@@ -104,7 +106,7 @@ def _samples_needed(gated: Sequence[Comparison], margin: float) -> int:
 def _with_samples_needed(checks: Sequence[Check], needed: int) -> list[Check]:
     """The last undecided check says it for all."""
     last = max(n for n, check in enumerate(checks) if check.gate.status == "undecided")
-    advice = f"; with {needed:,} samples, an unchanged build passes nine times in ten"
+    advice = f"; an unchanged build needs {needed:,} samples to pass every grader nine times in ten"
     found = []
     for number, check in enumerate(checks):
         gate = check.gate
@@ -228,6 +230,8 @@ def _within(result: Comparison, margin: float) -> Gate:
         return outcome("failed", f"the score clearly dropped, and perhaps by {margin:g} or more")
     if verdict == "inconclusive":
         cause = f"a drop of {margin:g} is not ruled out with {result.n:,} samples"
+        if result.ungraded:
+            cause += f" ({result.ungraded:,} more failed, were skipped or were not run)"
         return outcome("undecided", f"no clear drop, but {cause}")
     if non_inferiority(result.worst_case.interval, margin) != "pass":
         fix = _FINISH if result.ungraded else "see the samples that have no verdict"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.core.records import MAIN
 from harness.errors import user_error
 from harness.graders.graders import Graders
-from harness.specs.eval import GateSpec
+from harness.specs.eval import GateSpec, WrittenGates
 from harness.stats.intervals import Interval, Scale
 
 Thresholds = Mapping[str | None, float]
@@ -69,13 +69,17 @@ class GateRule(NamedTuple):
         margin = gate.margin if self.margin is None else self.margin
         return rule._replace(margin=margin, fail_if_worse=self.fail_if_worse or gate.fail_if_worse)
 
-    def left_to_member(self, gate: GateSpec | None, has_baseline: bool) -> "GateRule":
-        """What the gate of a set's member adds to the flags, which already apply to the set."""
+    def for_member(self, gate: GateSpec | None, has_baseline: bool) -> "GateRule":
+        """The gate of a set's member, with the value of each flag that has a namesake in it.
+
+        Other flags are left out, as they already apply to the set.
+        """
         own = GateRule(corrected=self.corrected).over(gate, has_baseline)
+        overrides_margin = own.margin is not None and self.margin is not None
         return own._replace(
-            fail_under={n: x for n, x in own.fail_under.items() if n not in self.fail_under},
-            fail_over={n: x for n, x in own.fail_over.items() if n not in self.fail_over},
-            margin=own.margin if self.margin is None else None,
+            fail_under={n: self.fail_under.get(n, x) for n, x in own.fail_under.items()},
+            fail_over={n: self.fail_over.get(n, x) for n, x in own.fail_over.items()},
+            margin=self.margin if overrides_margin else own.margin,
         )
 
     @property
@@ -131,6 +135,29 @@ class GateRule(NamedTuple):
             figure = next(iter(graders)) if len(graders) == 1 else MAIN
             limits.append(Limit(figure, self.fail_over[None], is_upper=True))
         return limits + named
+
+
+class GateRules(NamedTuple):
+    """The rule of a whole run, and those of the members of a set that have their own."""
+
+    whole: GateRule
+    members: Mapping[str, GateRule] = {}
+
+    @classmethod
+    def of(cls, flags: GateRule, written: WrittenGates, has_baseline: bool) -> "GateRules":
+        members = written.members.items()
+        return cls(
+            flags.over(written.whole, has_baseline),
+            {name: flags.for_member(gate, has_baseline) for name, gate in members},
+        )
+
+    @property
+    def has_limits(self) -> bool:
+        return any(rule.has_limits for rule in (self.whole, *self.members.values()))
+
+    @property
+    def gates_on_baseline(self) -> bool:
+        return any(rule.gates_on_baseline for rule in (self.whole, *self.members.values()))
 
 
 def read_thresholds(given: object, flag: str = "--fail-under") -> Thresholds:

@@ -35,7 +35,7 @@ def gate_of(checks: Iterable[Check]) -> Gate | None:
         return None
     status = min((check.gate.status for check in checks), key=_WORST_FIRST.index)
     reasons = (_labelled(check) for check in checks if check.gate.status == status)
-    gate = outcome(status, "; ".join(reasons))
+    gate = outcome(status, "; ".join(dict.fromkeys(reasons)))
     if status == "undecided":
         needed = [check.gate.samples_needed for check in checks if check.gate.samples_needed]
         gate = replace(gate, samples_needed=max(needed, default=None))

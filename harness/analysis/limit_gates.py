@@ -7,18 +7,20 @@ from msgspec.structs import replace
 from harness.analysis.correct import correct
 from harness.analysis.effort import Efforts
 from harness.analysis.figures import Figures, Gate, Summary
-from harness.analysis.gate_rule import EFFORT, OF_THE_WHOLE, GateRule, Limit
+from harness.analysis.gate_rule import EFFORT, OF_THE_WHOLE, PASS_RATE, GateRule, Limit
 from harness.analysis.gates import BY_PEOPLE, NO_VERDICT, Check, as_settled, outcome, settled
 from harness.analysis.readings import FigureReading, reading
 from harness.core.records import MAIN
 from harness.labelling.draw import draw
 from harness.labelling.queue import Queue
 from harness.labelling.store import LabelStore, Registries
+from harness.specs.graders import judge_stages
 from harness.store.run import StoredRun
 
 _ROUNDING = 1e-12
 _ALL_SKIPPED = "every sample was skipped, so nothing was tested"
 _NO_SUCH_FIGURE = "the run has no such figure"
+_NOT_CORRECTED = "labels correct only one grader's score, so put the limit on the judge's name"
 
 
 def limit_checks(
@@ -58,9 +60,7 @@ def limit_checks(
             if len(run.parts) == 1 or reading(figures, limit.figure, part.graders.lone_name):
                 check(part, limit, member)
                 unused.discard(limit.figure)
-    checks += [
-        Check(outcome("failed", _NO_SUCH_FIGURE), name) for name in sorted(unused - {"score"})
-    ]
+    checks += [Check(_missing(summary), name) for name in sorted(unused - {"score"})]
     if rule.has_limits and not checks:
         return [Check(outcome("failed", "there is no score"))]
     return checks
@@ -103,7 +103,7 @@ def _limits_of_the_set(rule: GateRule, summary: Summary) -> Iterator[Limit]:
 
 def _limit_gate(figures: Figures, limit: Limit, lone_name: str | None = None) -> Gate:
     if not (found := reading(figures, limit.figure, lone_name)):
-        return outcome("failed", _NO_SUCH_FIGURE)
+        return _missing(figures)
     is_a_grader = limit.figure == MAIN or limit.figure in figures.graders
     counts = figures.of_grader(limit.figure).samples
     if is_a_grader and counts.all_skipped:
@@ -111,9 +111,18 @@ def _limit_gate(figures: Figures, limit: Limit, lone_name: str | None = None) ->
     if is_a_grader and counts.no_verdict:
         return outcome("incomplete", NO_VERDICT)
     gate = meets(found, limit)
+    if counts.unrun and not gate.passed:
+        return replace(gate, reason=f"{gate.reason} ({counts.unrun:,} samples were not run)")
     if gate.passed and found.what == "value" and not figures.samples.whole:
         return outcome("incomplete", "it leaves out the samples that failed or were not run")
     return gate
+
+
+def _missing(figures: Figures) -> Gate:
+    """The gate on a figure that the run lacks. A part exists only once a sample has it."""
+    if unrun := figures.samples.unrun:
+        return outcome("failed", f"{_NO_SUCH_FIGURE} yet, and {unrun:,} samples were not run")
+    return outcome("failed", _NO_SUCH_FIGURE)
 
 
 def _effort_gate(run: StoredRun, limit: Limit) -> Gate:
@@ -131,18 +140,38 @@ def _full_run_outcomes(limit: Limit) -> tuple[str, str]:
 
 
 def _by_labels(run: StoredRun, figures: Figures, limit: Limit, registry: Registries) -> Gate | None:
-    """None for a figure that labels do not correct."""
-    if limit.figure != MAIN and (run.members or limit.figure not in run.graders):
+    """The gate on the corrected figure. None for a figure that needs no labels."""
+    grader = _grader_scored_by(run, limit.figure)
+    if grader is None:
+        return outcome("incomplete", _NOT_CORRECTED) if _rests_on_a_judge(run, limit) else None
+    queue = Queue(run, grader=grader, store=LabelStore.of(run, registry=registry))
+    if run.spec.judge_name and not queue.question.has_judge:
+        return None  # It is a rule beside a judge.
+    return _corrected_gate(figures.of_grader(grader), queue, limit)
+
+
+def _grader_scored_by(run: StoredRun, figure: str) -> str | None:
+    """The grader whose score this figure is, if it is one grader's."""
+    if run.members:
         return None
-    queue = _to_correct(run, limit.figure, registry)
-    return None if queue is None else _corrected_gate(figures.of_grader(limit.figure), queue, limit)
+    if figure in run.graders:
+        return figure
+    if len(run.graders) > 1:
+        return None
+    [(name, grader)] = run.graders.items()
+    scores = set((grader.scores or {}).values())
+    is_pass_or_fail = scores == {0, 1} and grader.passes(1) and not grader.passes(0)
+    # A rubric or a panel of such verdicts also gives scores between the two.
+    given = run.table.record_scores(name)
+    is_pass_rate = is_pass_or_fail and not ((given > 0) & (given < 1)).any()
+    return name if figure == MAIN or (figure == PASS_RATE and is_pass_rate) else None
 
 
-def _to_correct(run: StoredRun, grader: str, registry: Registries) -> Queue | None:
-    """None for a rule beside a judge, which needs no labels."""
-    store = LabelStore.of(run, registry=registry)
-    queue = Queue(run, grader=None if grader == MAIN else grader, store=store)
-    return queue if queue.question.has_judge or not run.spec.judge_name else None
+def _rests_on_a_judge(run: StoredRun, limit: Limit) -> bool:
+    """Whether a judge's verdicts go into this figure, which may be one grader's part."""
+    graders = [(n, g) for part in run.parts for n, g in part.spec.eval.named_graders.items()]
+    owners = [spec for name, spec in graders if limit.figure.startswith(f"{name}.")]
+    return any(map(judge_stages, owners or [spec for _, spec in graders]))
 
 
 def _corrected_gate(figures: Figures, queue: Queue, limit: Limit) -> Gate:

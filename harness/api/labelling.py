@@ -20,6 +20,7 @@ def labels(
     *,
     output: PathName,
     n: int = 100,
+    annotator: str | None = None,
     fresh: bool = False,
     grader: str | None = None,
     registry: Registries = None,
@@ -66,6 +67,7 @@ def labels(
     """
     runs = [StoredRun(each).only_eval for each in (run, candidate) if each is not None]
     store = LabelStore.of(*runs, registry=registry)
+    annotator = (annotator or "").strip()
 
     def queue() -> Queue:
         return Queue(runs[0], runs[1] if len(runs) > 1 else None, grader, store)
@@ -74,9 +76,9 @@ def labels(
         if output or fresh:
             raise user_error("--add writes no sheet and starts no order", "use two commands")
         given = dataset_of(add.path if isinstance(add, StoredRun) else add)
-        return add_file(given, store, queue() if runs else None, (annotator or "").strip())
-    if annotator:
-        raise user_error("--annotator names whose labels a file holds", "add --add FILE")
+        return add_file(given, store, queue() if runs else None, annotator)
+    if annotator and not output:
+        raise user_error("--annotator names whose sheet it is", "add -o FILE or --add FILE")
     if not (runs and (output or fresh)):
         fix = "write a sheet with `harness labels RUN -o FILE`, or store one with --add FILE"
         raise user_error("there is nothing to do", fix)
@@ -88,7 +90,7 @@ def labels(
         store.start_new_order(max(runs, key=lambda each: each.manifest.created))
     if not output:
         return NewOrder(str(runs[-1].path), runs[-1].manifest.name)
-    return write_sheet(_not_empty(queue()), n, Path(output).expanduser())
+    return write_sheet(_not_empty(queue()), n, Path(output).expanduser(), annotator)
 
 
 def _not_empty(queue: Queue) -> Queue:

@@ -6,7 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from harness.analysis.decision import last_decision, store_decision
+from harness.analysis.decider import Decider
+from harness.analysis.decision import Decision, last_decision, store_decision
+from harness.analysis.gate_rule import GateRule, GateRules
 from harness.api.blocking import wait_for
 from harness.api.keywords import PathName, RegradeKeywords, ResumeKeywords, RunKeywords
 from harness.datasets.slices import check_slices
@@ -103,11 +105,19 @@ def regrade(
 
 
 def merge(
-    runs: Iterable[RunLike], *, out: PathName | None = None, allow_code_change: bool = False
+    runs: Iterable[RunLike],
+    *,
+    out: PathName | None = None,
+    no_gate: bool = False,
+    allow_code_change: bool = False,
 ) -> Run:
-    """Joins the shards of a run, with their labels, into a new run."""
+    """Joins the shards of a run, with their labels, into a new run, and applies its `gate`."""
     shards = [StoredRun(path) for path in ([runs] if isinstance(runs, str | PathLike) else runs)]
-    return Run(merge_runs(shards, Path(out) if out else None, allow_code_change))
+    merged = StoredRun(merge_runs(shards, Path(out) if out else None, allow_code_change))
+    rules = GateRules.of(GateRule(), merged.written_gates, has_baseline=False)
+    if rules.has_limits and not no_gate:
+        store_decision(merged, Decider(rules).decision(merged))
+    return Run(merged)
 
 
 async def carry_out(plan: Plan, options: RunOptions, resuming: bool = False) -> Run:
@@ -142,11 +152,16 @@ def _with_kept_gate(options: RunOptions, run: StoredRun) -> RunOptions:
 
 def _decided(stored: StoredRun, gating: Gating, options: RunOptions) -> Run:
     adopt_labels(stored, options.registry)
-    if not (gating.decides or options.by):
-        return Run(stored)
-    decision = gating.decision(stored) if gating.decides else last_decision(stored)
-    done = Run(stored, decision := decision.sliced_by(options.by), gating.decides)
-    if done.figures:  # This raises for a field that no app has returned, before it is stored.
+    if gating.decides:
+        decision = gating.decision(stored)
+    elif options.no_gate:
+        decision = Decision(by=last_decision(stored).by)
+    else:
+        decision = last_decision(stored)
+    decision = decision.sliced_by(options.by)
+    done = Run(stored, decision)
+    # Reading the figures raises for a field that no app has returned, before it is stored.
+    if (gating.decides or options.by) and done.figures:
         store_decision(done, decision)
     return done
 

@@ -18,7 +18,7 @@ def kinds_of(record: Record, graders: Graders, only: str = MAIN) -> list[str]:
     """
     if record.grade_by(only).passed is not False:
         return []
-    if record.status == "failed" and not record.named_grades:
+    if record.status == "failed" and not record.outputs:
         return ["failed call"]
     kinds = ["cut off"] if any(call.reply.cut_off for call in record.calls) else []
     for name, grade in record.grades.items():

@@ -29,7 +29,10 @@ def labels(
         Option(metavar="FILE", help="Store a filled sheet, a file of labels or an older run's."),
     ] = None,
     annotator: Annotated[
-        str | None, Option(metavar="NAME", help="Who gave the added labels that name nobody.")
+        str | None,
+        Option(
+            metavar="NAME", help="Whose sheet it is. A new one has all that NAME has not labelled."
+        ),
     ] = None,
     grader: options.Grader = None,
     registry: options.LabelRegistries = None,

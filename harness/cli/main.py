@@ -1,9 +1,9 @@
 """The programs `harness` and `harness-run`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
-from typer import Typer
+from typer import Exit, Option, Typer
 from typer.core import TyperGroup
 
 from harness.cli import (
@@ -79,8 +79,26 @@ def _app(commands: dict[str, Command]) -> Typer:
     return app
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"judge-harness {version('judge-harness')}")
+        raise Exit
+
+
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Declares the options that come before a command."""
+
+
 def main() -> None:
-    as_program(_app(COMMANDS))
+    app = _app(COMMANDS)
+    app.callback()(_options)
+    as_program(app)
 
 
 def run_main() -> None:

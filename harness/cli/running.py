@@ -166,10 +166,11 @@ def regrade(
 def merge(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="The folder of each shard.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="The merged run's folder.")] = None,
+    no_gate: options.NoGate = False,
     allow_code_change: options.AllowCodeChange = False,
     as_json: options.Json = False,
 ) -> None:
-    """Join the shards of a run into one run."""
+    """Join the shards of a run into one run, and apply its gate."""
     flags = options.given(locals())
     from harness.api import running
 
@@ -182,9 +183,7 @@ def finish(done: "Run", as_json: bool) -> NoReturn:
     summary = done.figures
     gate = done.figures.gate
     show(summary, as_json, summary_text)
-    if gate and not done.was_gated:
-        note("The gate is the run's last one. It sets the exit status only if you give it again.")
-    elif gate and not gate.passed:
+    if gate and not gate.passed:
         outcome = "is undecided" if gate.status == "undecided" else "fails"
         note(f"The gate {outcome}: {gate.reason}.")
-    exit_with(summary.complete, [gate] if done.was_gated else [])
+    exit_with(summary.complete, [gate])

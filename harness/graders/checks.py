@@ -73,6 +73,9 @@ class Checks(Rule):
             check.grader.check(sample)
         return sample
 
+    def skips(self, sample: Sample, may_add: Callable[[str], bool]) -> bool:
+        return all(check.grader.skips(sample, may_add) for check in self._checks(sample.fields))
+
     async def grade(self, sample: Sample, ask: Ask) -> Grade:
         checks = _by_title(self._checks(sample.fields))
         judged = {

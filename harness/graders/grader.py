@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 from harness.core.calls import Call, Request
 from harness.core.records import Grade, Sample
 from harness.errors import HarnessError, user_error
-from harness.graders.formulas import Condition, Formula, FormulaError
+from harness.graders.formulas import OF_THE_ANSWER, Condition, Formula, FormulaError
 from harness.specs.grader_keys import GraderKeys
 from harness.specs.judge import INVALID
 from harness.specs.model import ModelSpec
@@ -87,6 +87,18 @@ class Grader(Protocol):
         if self.condition and not self.condition.may_hold(sample):
             return sample
         return self.prepare(sample)
+
+    def skips(self, sample: Sample, may_add: Callable[[str], bool]) -> bool:
+        """Whether it skips the sample whatever the answer, which `may_add` some fields."""
+        when = self.condition
+        if not when or when.names & OF_THE_ANSWER:
+            return False
+        if any(may_add(name) for name in when.fields - sample.fields.keys()):
+            return False
+        try:
+            return not when.holds(sample)
+        except FormulaError:
+            return False
 
     async def apply(self, sample: Sample, ask: Ask) -> Grade:
         """The sample's grade, which says whether it passed."""

@@ -67,6 +67,19 @@ class Graders(dict[str, Grader]):
             grades = {name: grades[name] for name in self}
         return self._overall.of(grades), grades
 
+    def without_answer(
+        self, sample: Sample, failure: Grade, may_add: Callable[[str], bool]
+    ) -> dict[str, Grade]:
+        """The named grades of a sample that got no answer. Empty if each is just the `failure`.
+
+        A grader that would have skipped any answer is not held to account for the missing one.
+        `may_add` tells whether an answer could have added a field.
+        """
+        if sample.unreadable:
+            return {}
+        skipped = {n: Grade("skipped") for n in self.named if self[n].skips(sample, may_add)}
+        return {name: skipped.get(name, failure) for name in self.named} if skipped else {}
+
     def mark_passes(self, record: Record) -> None:
         """Sets `passed` on a record that was stored without it."""
         for name, grader in self.items():

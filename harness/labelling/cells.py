@@ -53,3 +53,14 @@ def may_show(cell: object, answer: object) -> bool:
 def cell_hash(cell: object) -> str:
     """A short digest by which the store knows an answer that it does not hold."""
     return digest(" ".join(as_text(cell).split()))[:8]
+
+
+def durable_text(cell: str) -> str:
+    """The part of a cell that no spreadsheet alters. A number or a date has none.
+
+    Spreadsheets change blanks and ASCII punctuation, and the case of TRUE and FALSE.
+    """
+    if len(cell) < 40 and _NUMBER_OR_DATE.fullmatch(cell.strip()):
+        return ""
+    text = "".join(normalize("NFC", cell).casefold().split())
+    return "".join(each for each in text if each.isalnum() or not each.isascii())

@@ -42,7 +42,9 @@ def detached_notes(queue: Queue) -> Iterator[str]:
     records = run.find({label.id for label in others})
     answers = {repr([record.id, *map(record.sample.get, names)]) for record in records}
     if count := sum(repr([each.id, *map(each.sample.get, names)]) in answers for each in others):
-        yield (
-            f"Labels that these answers have under another prompt or question: {count:,}. "
-            f"If only the prompt has changed, {HOW_TO_KEEP}."
-        )
+        advice = f"If only the prompt has changed, {HOW_TO_KEEP}."
+        if question.wordings.has_question:
+            advice = (
+                "To use them, put back the `question`, or the prompt, that they were given under."
+            )
+        yield f"Labels that these answers have under another prompt or question: {count:,}. {advice}"

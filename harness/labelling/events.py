@@ -53,3 +53,10 @@ class FileUse(msgspec.Struct, frozen=True):
     run: str
     labels: list[tuple[int, int, str]]
     """Each label's own key, that of its question, and the hash of its answer."""
+
+
+class SheetText(msgspec.Struct, frozen=True):
+    """What a sheet showed when it was written, so that a later change to its text is noticed."""
+
+    rows: dict[str, dict[str, str]]
+    """The `text_hashes` of each row, by its key."""

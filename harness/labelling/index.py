@@ -91,4 +91,6 @@ def about_record(label: Label, item: Item) -> Label:
     if not label.from_cells:
         return label
     choice = choice_in_order_of(label.label_key, item.question.swap, str(label.choice))
-    return replace(label, choice=choice, sample=item.record.sample, from_cells=False)
+    return replace(
+        label, choice=choice, sample=item.record.sample, from_cells=False, is_altered=False
+    )

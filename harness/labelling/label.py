@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
+from unicodedata import normalize
 
 import msgspec
+from msgspec.structs import replace
 
 Drawn = Literal["random", "disagreement", "chosen"]
 UNNAMED = "unnamed"
 KEY_PATTERN = r"^k[0-9a-f]{16}\Z"
+
+
+def person_named(annotator: str) -> str:
+    """Who is meant. People type their own name in different ways, such as "Ana" and "ana "."""
+    return " ".join(normalize("NFC", annotator).casefold().split())
 
 
 class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -45,10 +52,16 @@ class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The sample's fields, with the answer."""
     from_cells: bool = False
     """`sample` and `choice` are as a sheet had them, which may show two answers in either order."""
+    is_altered: bool = False
+    """Those cells were changed after the sheet was written, so no judge is measured on them."""
     choice_as_shown: str = ""
     """What the person chose, if they saw two answers in the other order."""
     undoes: str | None = None
     """The `time` of the label that is taken back. Without it, all earlier ones are."""
+
+    @property
+    def person(self) -> str:
+        return person_named(self.annotator)
 
     @property
     def is_blind(self) -> bool:
@@ -67,16 +80,19 @@ class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """A label replaces an earlier one in its slot, so a review never replaces a blind one."""
         # The user's own draw is random only for its run, so each run has a slot for it.
         run = self.run_id if self.is_blind and not self.from_queue else ""
-        return self.label_key, self.id, self.repeat, self.annotator, self.drawn, run
+        return self.label_key, self.id, self.repeat, self.person, self.drawn, run
 
 
 def standing(labels: Iterable[Label]) -> list[Label]:
     """The labels that were neither replaced nor taken back, oldest first.
 
-    Their times decide and not their order, so files may be merged in any way.
+    Their times decide and not their order, so files may be merged in any way. Each person's name
+    is spelt as in their first label.
     """
+    names: dict[str, str] = {}
     history: dict[tuple[object, ...], list[Label]] = {}
     for label in sorted(labels, key=lambda each: (each.time, each.choice is None)):
+        label = replace(label, annotator=names.setdefault(label.person, label.annotator))
         earlier = history.setdefault(label.slot, [])
         if label.choice is None:
             earlier[:] = [each for each in earlier if label.undoes not in (None, each.time)]
@@ -87,5 +103,5 @@ def standing(labels: Iterable[Label]) -> list[Label]:
 
 def latest_of_each(labels: Iterable[Label]) -> list[Label]:
     """One label for each annotator, the earliest first."""
-    latest = {label.annotator: label for label in sorted(labels, key=lambda each: each.time)}
+    latest = {label.person: label for label in sorted(labels, key=lambda each: each.time)}
     return sorted(latest.values(), key=lambda each: each.time)

@@ -16,7 +16,7 @@ from harness.datasets.ids import id_text
 from harness.errors import HarnessError, Problems, user_error
 from harness.graders.labels import as_choice, refuse_export
 from harness.labelling.cells import same_cell
-from harness.labelling.label import UNNAMED, Drawn, Label
+from harness.labelling.label import UNNAMED, Drawn, Label, person_named
 from harness.labelling.question import Item, Question, answer_hash, label_key
 from harness.store.log import is_torn
 from harness.store.manifest import LABELS, MANIFEST
@@ -193,7 +193,7 @@ def _standing_rows(
             # In a file about two runs, only its answer tells a row from the other run's.
             shown = [sample.fields.get(name) for name in question.answer_fields] if question else []
             place = row.id, row.repeat, row.criterion, "" if is_log else repr(shown)
-            slot = *place, row.annotator, row.drawn, "" if question else row.grader
+            slot = *place, person_named(row.annotator), row.drawn, "" if question else row.grader
             earlier, _ = standing.pop(slot, (row, sample))
             if earlier.choice != row.choice and not (is_log or row.time):
                 cause = f"the sample {row.id!r:.60} has two different labels"

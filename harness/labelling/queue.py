@@ -20,7 +20,7 @@ from harness.core.records import Record
 from harness.errors import user_error
 from harness.labelling.file_uses import tie_to_answers
 from harness.labelling.index import LabelIndex
-from harness.labelling.label import Drawn, Label
+from harness.labelling.label import Drawn, Label, person_named
 from harness.labelling.own_file import old_labels, rows_in_folder
 from harness.labelling.question import Item, Question
 from harness.labelling.store import LabelStore
@@ -162,8 +162,8 @@ class Queue:
             items = self.items(entry)
             if not any(each.is_worked_example for each in items):
                 for item in items:
-                    people = {label.annotator for label in labels.blind(item)}
-                    is_labelled = annotator in people if annotator else bool(people)
+                    people = {label.person for label in labels.blind(item)}
+                    is_labelled = person_named(annotator) in people if annotator else bool(people)
                     if item.key not in seen and not is_labelled:
                         seen.add(item.key)
                         yield entry, item

@@ -1,5 +1,6 @@
 """Labels as the data on which a judge is measured or tuned."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -51,7 +52,7 @@ def labelled_rows(
         return None
     swap = judges[0].spec.swap if judges[0].type == "judge" else None
     by_answer: dict[str, list[Label]] = {}
-    for label in (_in_record_order(each, swap) for each in labels if each.sample):
+    for label in (_in_record_order(each, swap) for each in _with_true_text(labels) if each.sample):
         by_answer.setdefault(label.label_key, []).append(label)
     rows: dict[str, dict[str, Any]] = {}
     for same in _joined(by_answer.values()):
@@ -63,6 +64,18 @@ def labelled_rows(
         fix = "label some with `harness view` or `harness labels`, and keep a sheet's columns"
         raise user_error("no answer here has both its text and a label", fix, path)
     return tuple(rows.values())
+
+
+def _with_true_text(labels: Sequence[Label]) -> list[Label]:
+    """Leaves out the answers that are known only from cells that were altered."""
+    intact = {label.label_key for label in labels if not label.is_altered}
+    if altered := {label.label_key for label in labels} - intact:
+        message = (
+            "Labelled answers left out, as their text was altered in a sheet: %d. "
+            "To restore it: harness labels RUN --add SHEET"
+        )
+        logging.getLogger("harness").warning(message, len(altered))
+    return [label for label in labels if label.label_key in intact]
 
 
 def _runs_in(folder: Path) -> list[StoredRun]:
@@ -124,7 +137,9 @@ def _on_question(
         return answering
     if not any(label.question for label in labels):
         return []
-    fix = f"if the prompt has changed since they were given, {HOW_TO_KEEP}"
+    fix = "put the earlier `question` back, or label again under the new one"
+    if not questions:
+        fix = f"if the prompt has changed since they were given, {HOW_TO_KEEP}"
     raise user_error("none of these labels answers the judge's question", fix, path)
 
 
@@ -156,7 +171,7 @@ def _joined(by_key: Iterable[list[Label]]) -> Iterable[list[Label]]:
 def _row(given: Sequence[Label]) -> dict[str, Any]:
     """Blind labels outrank those that were given with the verdict in view."""
     labels = latest_of_each([each for each in given if each.is_blind] or given)
-    first = min(labels, key=lambda label: label.from_cells)
+    first = min(given, key=lambda label: (label.is_altered, label.from_cells))
     row = {name: value for name, value in first.sample.items() if name not in _NOT_OF_THE_SAMPLE}
     row["id"] = first.id
     if first.criterion:

@@ -5,18 +5,21 @@ import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from harness.core.identity import digest
 from harness.core.messages import as_text, images, is_chat, json_text, printable
 from harness.core.records import Sample
 from harness.core.results import Result
 from harness.datasets.cells import guarded, ideal_column, unguarded
-from harness.errors import user_error
+from harness.errors import HarnessError, user_error
 from harness.graders.labels import as_choice
-from harness.labelling.cells import CELL_LENGTH, is_reformatted
+from harness.labelling.cells import CELL_LENGTH, durable_text, is_reformatted
 from harness.labelling.edited_prompts import detached_notes
+from harness.labelling.events import SheetText
 from harness.labelling.label import KEY_PATTERN, Label
 from harness.labelling.question import Item
 from harness.labelling.queue import Queue
@@ -46,18 +49,23 @@ class Sheet(Result, frozen=True):
     reused: int
     """The drawn answers that need no row, as they have a label or the same text as another."""
     choices: list[str]
+    is_ranking: bool = False
+    """Whether its rows are the battles of a ranking."""
     notes: list[str] = []
 
 
-def write_sheet(queue: Queue, count: int, path: Path) -> Sheet:
-    """A row for each answer without a label, among the first `count` entries of the queue."""
+def write_sheet(queue: Queue, count: int, path: Path, annotator: str = "") -> Sheet:
+    """A row for each answer without a label, among the first `count` entries of the queue.
+
+    With an `annotator`, only that person's labels count, so the sheet can give a second opinion.
+    """
     question = queue.question
     is_table = path.suffix.lower() == ".csv"
     labels = queue.index()
-    waiting = [(entry.id, item) for entry, item in queue.waiting(labels, first=count)]
+    waiting = [(entry.id, item) for entry, item in queue.waiting(labels, annotator, count)]
     if is_table and any(images(value) for _, item in waiting for value in item.shown.values()):
         raise user_error("a table cannot show the samples' images", "label with `harness view`")
-    rows = [_row(id_, item, order) for order, (id_, item) in enumerate(waiting, 1)]
+    rows = [_row(id_, item, order, annotator) for order, (id_, item) in enumerate(waiting, 1)]
     text = _as_csv(rows, question.answer_fields) if is_table else _as_jsonl(rows)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -66,6 +74,8 @@ def write_sheet(queue: Queue, count: int, path: Path) -> Sheet:
     except OSError as error:
         raise write_error(error, path) from None
     remember_offer(queue)
+    with suppress(HarnessError):  # A sheet can be written where the store cannot.
+        queue.store.remember(SheetText({item.key: text_hashes(item.shown) for _, item in waiting}))
     notes = [] if labels else list(detached_notes(queue))
     if refusal := studied(queue).refusal:
         notes.append(refusal)
@@ -80,6 +90,7 @@ def write_sheet(queue: Queue, count: int, path: Path) -> Sheet:
         rows=len(rows),
         reused=sum(len(queue.items(entry)) for entry in entries) - len(rows),
         choices=list(question.choices),
+        is_ranking=question.run.manifest.kind == "pairs",
         notes=notes,
     )
 
@@ -145,14 +156,20 @@ def read_row(row: Sample, key: str, size: int) -> Label:
     )
 
 
-def _row(id_: str, item: Item, order: int) -> dict[str, Any]:
+def text_hashes(shown: Mapping[str, Any]) -> dict[str, str]:
+    """A digest of each field that has text, which saving it in a spreadsheet does not change."""
+    texts = {name: durable_text(_cell(value)) for name, value in shown.items()}
+    return {name: digest(text)[:8] for name, text in texts.items() if text}
+
+
+def _row(id_: str, item: Item, order: int, annotator: str) -> dict[str, Any]:
     shown = {f"{n} (sample)" if n.casefold() in COLUMNS else n: v for n, v in item.shown.items()}
     question = item.question
     return {
         "id": id_,
         **shown,
         "choice": "",
-        "annotator": "",
+        "annotator": annotator,
         "note": "",
         "order": order,
         "choices": BETWEEN_CHOICES.join(question.choices),

@@ -1,6 +1,6 @@
 """Turns the filled rows of a sheet into the labels that the store does not have yet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, count
 
 from msgspec.structs import replace
@@ -9,12 +9,12 @@ from harness.core.records import Sample
 from harness.errors import HarnessError, Problems, user_error
 from harness.graders.labels import as_choice
 from harness.labelling.cells import cell_hash
-from harness.labelling.events import Offer, Offered
+from harness.labelling.events import Offer, Offered, SheetText
 from harness.labelling.index import fits
 from harness.labelling.label import UNNAMED, Label, standing
 from harness.labelling.question import Item, choice_in_order_of, label_key
 from harness.labelling.queue import Queue
-from harness.labelling.sheet import BETWEEN_CHOICES, KEY, read_row
+from harness.labelling.sheet import BETWEEN_CHOICES, KEY, read_row, text_hashes
 from harness.labelling.store import LabelStore
 
 
@@ -38,6 +38,7 @@ def sheet_labels(
     offers = {
         entry.label_key: (offer, entry) for offer in store.events(Offer) for entry in offer.entries
     }
+    written = {key: text for sheet in store.events(SheetText) for key, text in sheet.rows.items()}
     labels: dict[tuple[str, str], Label] = {}
     for label, row in read:
         with problems.collect(row.file, row.line):
@@ -47,7 +48,9 @@ def sheet_labels(
                 label = _completed(label, items[label.label_key], queue)
             elif label.label_key in offers:
                 label = _as_offered(label, *offers[label.label_key])
-            if labels.setdefault((label.label_key, label.annotator), label).choice != label.choice:
+            if label.from_cells and _is_altered(label, written.get(label.label_key, {})):
+                label = replace(label, is_altered=True)
+            if labels.setdefault((label.label_key, label.person), label).choice != label.choice:
                 cause = "the answer has two different labels"
                 raise user_error(cause, "keep one, or say whose each is with `annotator`")
     problems.raise_any()
@@ -56,16 +59,16 @@ def sheet_labels(
 
 def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[Label], list[str]]:
     """The labels that the store lacks, and notes on any that differ from a stored one."""
-    held = {(each.label_key, each.annotator): each for each in standing(stored) if each.is_blind}
+    held = {(each.label_key, each.person): each for each in standing(stored) if each.is_blind}
     ever = {_content(each) for each in stored if each.is_blind}
 
     def differing(given: Sequence[Label]) -> list[Label]:
         """An old copy of a sheet must not undo what was corrected or taken back since."""
-        pairs = ((label, held.get((label.label_key, label.annotator), label)) for label in given)
+        pairs = ((label, held.get((label.label_key, label.person), label)) for label in given)
         return [x for x, was in pairs if _as_shown(x) != _as_shown(was) and _content(x) not in ever]
 
     def is_held(label: Label) -> bool:
-        earlier = held.get((label.label_key, label.annotator))
+        earlier = held.get((label.label_key, label.person))
         return earlier is not None and _content(earlier) == _content(label)
 
     # Without a name, nobody can tell a correction from a second opinion, so both are kept.
@@ -81,7 +84,7 @@ def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[La
             new.append(label)
         elif not is_held(label):
             outdated += 1
-        elif _completeness(label) > _completeness(held[label.label_key, label.annotator]):
+        elif _completeness(label) > _completeness(held[label.label_key, label.person]):
             new.append(label)
     notes = []
     if replaced := len(differing(named)):
@@ -91,12 +94,24 @@ def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[La
             f"Rows left out, as their annotator has changed or undone them since: {outdated:,}. "
             "To bring one back, give it a new `note`."
         )
+    if altered := sum(label.is_altered for label in labels):
+        notes.append(
+            f"Rows whose text is not as the sheet had it: {altered:,}. Was it saved as CSV UTF-8? "
+            "Their labels count for runs with those answers. To use them as DATA for `metaeval` "
+            "too, add the sheet with its run: harness labels RUN --add FILE"
+        )
     if name != UNNAMED and any(label.annotator == name for label in new):
         notes.append(
             f"The sheet names no annotator and differs from earlier labels, so both are kept, "
             f"these as {name!r}. To correct labels, put their annotator's name in the sheet."
         )
     return new, notes
+
+
+def _is_altered(label: Label, written: Mapping[str, str]) -> bool:
+    """Whether a field has changed since the sheet was written. People may add columns."""
+    read = text_hashes(label.sample)
+    return any(read.get(name) != text for name, text in written.items())
 
 
 def _lacks_choice(rows: Sequence[Sample]) -> bool:
@@ -117,11 +132,11 @@ def _as_shown(label: Label) -> str | None:
 
 
 def _content(label: Label) -> tuple[object, ...]:
-    return label.label_key, label.annotator, _as_shown(label), label.note
+    return label.label_key, label.person, _as_shown(label), label.note
 
 
-def _completeness(label: Label) -> tuple[bool, int]:
-    return not label.from_cells, len(label.sample) + bool(label.question)
+def _completeness(label: Label) -> tuple[bool, bool, int]:
+    return not label.from_cells, not label.is_altered, len(label.sample) + bool(label.question)
 
 
 def _other_answer() -> HarnessError:

@@ -96,10 +96,7 @@ def add_file(given: DatasetSpec, store: LabelStore, queue: Queue | None, annotat
 def import_labels(
     given: DatasetSpec, store: LabelStore, queue: Queue | None = None, annotator: str = ""
 ) -> Imported:
-    """Stores labels from a sheet or a file, giving each its key and its origin.
-
-    Nothing is stored yet.
-    """
+    """Reads a sheet or a file, and gives each label its key and origin. Nothing is stored."""
     file = _file_of(given)
     if file and is_empty(file):
         return Imported([], [])
@@ -110,8 +107,8 @@ def import_labels(
     if rows and (key := key_column(rows[0])):
         labels = sheet_labels(rows, key, store, queue)
         # People tend to write their name only once.
-        names = {label.annotator for label in labels} - {""}
-        name = annotator or (names.pop() if len(names) == 1 else "")
+        names = [*{label.person: label.annotator for label in labels if label.annotator}.values()]
+        name = annotator or (names[0] if len(names) == 1 else "")
         labels = [replace(label, annotator=label.annotator or name) for label in labels]
         new, notes = new_among(labels, store.held())
         unfilled = [f"`choice` is blank in every row of {file or 'the sheet'}. Was it saved?"]

@@ -47,6 +47,10 @@ def finding(result: Comparison) -> str:
         return (
             f"the candidate scores {side}, but not clearly, given the samples that were not graded"
         )
+    parts = {**result.graders, **result.subsets}
+    changed = [name for name, part in parts.items() if part.changed]
+    if changed and not result.difference.sign:
+        return f"no clear difference overall, but a clear one in {some(changed)}"
     return _FINDINGS[result.difference.sign * result.direction]
 
 

@@ -26,4 +26,4 @@ def _rows(result: Correction) -> Iterator[Line]:
     if result.agreement:
         yield from agreement_rows(result.agreement)
     if result.annotators:
-        yield from annotator_rows(result.annotators)
+        yield from annotator_rows(result.annotators, result.agreement)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from msgspec import UNSET
+
 from harness.analysis.figures import (
     Agreement,
     Annotators,
@@ -54,7 +56,7 @@ def grader_rows(figures: Figures) -> Iterator[Line]:
     if figures.correlation:
         yield from _correlation_rows(figures.correlation)
     if figures.annotators:
-        yield from annotator_rows(figures.annotators)
+        yield from annotator_rows(figures.annotators, figures.agreement)
 
 
 def agreement_rows(agreement: Agreement) -> Iterator[Line]:
@@ -93,10 +95,12 @@ def count_text(samples: float) -> str:
     return f"{samples:,.1f}".removesuffix(".0")
 
 
-def annotator_rows(people: Annotators) -> Iterator[Line]:
+def annotator_rows(people: Annotators, agreement: Agreement | None) -> Iterator[Line]:
     alpha = number(people.alpha) + (": all labels are alike" if people.alpha is None else "")
     lines = [f"alpha {alpha}, on {plural(people.n, 'sample')} with two labels or more"]
-    lines += [f"kappa {scored(k)}, {k.first} and {k.second} on {k.n:,}" for k in people.kappas]
+    is_a_scale = agreement and agreement.weighted_kappa is not UNSET
+    kappa = "weighted kappa" if is_a_scale else "kappa"
+    lines += [f"{kappa} {scored(k)}, {k.first} and {k.second} on {k.n:,}" for k in people.kappas]
     yield "annotators", "\n".join(lines)
     if level := people.ceiling:
         rates = f"another {number(level.humans)}, with the judge {number(level.judge)}"
@@ -106,7 +110,8 @@ def annotator_rows(people: Annotators) -> Iterator[Line]:
         tested = sum(p is not None for p in test.p_values)
         wins = f"{round(test.winning_rate * tested)} of {tested} annotators"
         verdict = "yes" if test.passed else "no"
-        yield "can stand in", f"{verdict}: {wins} are shown to lead it by under {test.epsilon:g}"
+        evidence = f"the judge is shown to be as good as {wins}, within {test.epsilon:g}"
+        yield "can stand in", f"{verdict}: {evidence}"
     else:
         yield "can stand in", "unknown: the test needs two annotators with 30 shared samples each"
 

@@ -19,15 +19,10 @@ class Run(StoredRun):
 
     _decision: Decision | None
 
-    was_gated: bool
-    """Whether its gate was decided by the call that returned it, and not by an earlier one."""
-
-    def __init__(
-        self, path: RunLike, decision: Decision | None = None, was_gated: bool = False
-    ) -> None:
+    def __init__(self, path: RunLike, decision: Decision | None = None) -> None:
         """A `decision` takes the place of the last one that the run has stored."""
         super().__init__(path)
-        vars(self).update(_decision=decision, was_gated=was_gated)
+        vars(self).update(_decision=decision)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a run's `{name}` cannot be changed")

@@ -1,5 +1,6 @@
 """What `harness labels` has done, for the terminal."""
 
+from pathlib import Path
 from shlex import join
 
 from harness.labelling.sheet import Sheet
@@ -21,6 +22,8 @@ def labels_text(result: Sheet | Added | NewOrder) -> str:
 
 def _sheet_lines(sheet: Sheet) -> list[str]:
     command = ["harness", "correct" if len(sheet.runs) == 1 else "compare", *sheet.runs]
+    if sheet.is_ranking:
+        command = ["harness", "rank", "--battles", str(Path(sheet.runs[0]).parent)]
     if sheet.grader:
         command += ["--grader", sheet.grader]
     drew = f"{sheet.drawn:,} of {sheet.of:,} {sheet.unit}, drawn at random"

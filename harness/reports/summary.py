@@ -169,7 +169,7 @@ def _planned(summary: Summary) -> str:
     repeats = summary.repeats
     if summary.repeats_vary:
         part = f"{part_of(summary.selected)}, in " if summary.selected else ""
-        return f"{part}{counts.total:,} tries, up to {repeats} each"
+        return f"{part}{counts.total:,} answers, up to {repeats} each"
     total = part_of(summary.selected) if summary.selected else f"{counts.total // repeats:,}"
     if repeats > 1:
         total += f" × {repeats} repeats"

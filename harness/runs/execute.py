@@ -137,7 +137,8 @@ def _show_again(folder: Folder, engine: Engine, resuming: bool) -> None:
         folder.check_same_run()
     if state != "finished":
         finish(folder.path, "incomplete")
-    engine.watcher.note(f"{folder.path} was finished already. To run anew, choose another --out.")
+    advice = "" if resuming else " To run anew, choose another --out."
+    engine.watcher.note(f"{folder.path} was finished already.{advice}")
 
 
 async def _run(

@@ -16,7 +16,7 @@ from harness.runs.options import RunOptions
 from harness.runs.resolve import EvalLike, Resolver, dataset_of
 from harness.runs.selection import random_rows
 from harness.runs.trust import check_resumable, check_trusted, has_nothing_to_call
-from harness.specs.eval import EvalSpec, GateSpec
+from harness.specs.eval import EvalSpec, GateSpec, WrittenGates
 from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec, Selection
 from harness.stats.scores import Weights
@@ -39,18 +39,20 @@ class Plan:
     set_gate: GateSpec | None = None
 
     @property
-    def gate(self) -> GateSpec | None:
-        """The gate of the whole run. The members of a set may have their own too."""
-        return self.set_gate if self.kind == "set" else self.evals[0].spec.eval.gate
+    def written_gates(self) -> WrittenGates:
+        evals = [each.spec.eval for each in self.evals]
+        if self.kind != "set":
+            return WrittenGates(evals[0].gate)
+        return WrittenGates.of_set(self.set_gate, dict(zip(self.names, evals, strict=True)))
 
     @property
     def has_gate(self) -> bool:
-        return bool(self.set_gate or any(each.spec.eval.gate for each in self.evals))
+        return self.written_gates != WrittenGates()
 
     @classmethod
     def like(cls, run: StoredRun, evals: Sequence[EvalPlan], resolver: Resolver) -> "Plan":
         manifest = run.manifest
-        gate = run.written_gate if run.members else None
+        gate = run.written_gates.whole if manifest.kind == "set" else None
         return cls(manifest.name, evals, resolver, manifest.kind, manifest.weights, set_gate=gate)
 
     @property

@@ -1,7 +1,8 @@
 """A plan that grades a stored run's answers again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from harness.core.records import CHECKS
 from harness.errors import user_error
@@ -13,9 +14,10 @@ from harness.runs.plan import Plan, refuse_unused_judge
 from harness.runs.resolve import Resolver
 from harness.runs.trust import check_trusted
 from harness.specs.changes import changes
-from harness.specs.eval import EvalSpec
+from harness.specs.eval import EvalSpec, GateSpec
 from harness.specs.graders import GraderSpec, JudgeGraderSpec, judge_stages, map_stages, stages
 from harness.specs.judge import JudgeSpec
+from harness.stats.scores import Weights
 from harness.store.run import StoredRun
 
 
@@ -45,17 +47,47 @@ def plan_regrade(
         regrade = regrade.but(keeps=dict(_kept(spec, same, only)), same_rules=same_rules)
         return EvalPlan(regrade, resolver.functions, only in (None, CHECKS) and not spec.metaeval)
 
+    members, weights, gate, notes = _set_now(run, resolver)
     evals = []
-    for part in run.parts:
+    for part in members:
         now = _eval_now(part, resolver)
         now = now.with_graders(given) if given else now
         if only and part.spec.eval.checks and not now.checks:
             now = with_need(now, None, resolver)
         evals.append(planned_with_checks(now, resolver, partial(plan_part, part)))
-    plan = Plan.like(run, evals, resolver)
+    plan = Plan(run.manifest.name, evals, resolver, run.manifest.kind, weights, notes, gate)
     if options.judge:
         refuse_unused_judge(plan)
     return plan
+
+
+class _Parts(NamedTuple):
+    runs: Sequence[StoredRun]
+    weights: Weights
+    set_gate: GateSpec | None
+    notes: Sequence[str] = ()
+
+
+def _set_now(run: StoredRun, resolver: Resolver) -> _Parts:
+    """The run's parts. A set has the members, weights and gate that the registry gives it now."""
+    name = run.manifest.name
+    is_set = run.manifest.kind == "set"
+    as_stored = _Parts(run.parts, run.manifest.weights, run.written_gates.whole if is_set else None)
+    if not (is_set and resolver.is_set(name)):
+        return as_stored
+    members, weights, _ = resolver.eval_set(name)
+    kept = [member for member in members if member in run.members]
+    if not kept:
+        return as_stored
+    notes = []
+    if added := [member for member in members if member not in kept]:
+        notes.append(f"New to the set, so with no answers to grade: {', '.join(added)}.")
+    if removed := [member for member in run.members if member not in kept]:
+        notes.append(f"No longer in the set, so left out: {', '.join(removed)}.")
+    if isinstance(weights, dict):
+        weights = {member: weights[member] for member in kept}
+    runs = [run.members[member] for member in kept]
+    return _Parts(runs, weights, resolver.registry.eval_set(name).gate, notes)
 
 
 def _eval_now(run: StoredRun, resolver: Resolver) -> EvalSpec:

@@ -46,6 +46,10 @@ class Responder:
         self._references.update(*(formula.fields for formula in graders.main.formulas))
         self._checks = graders.get(CHECKS)
 
+    def may_add(self, field: str) -> bool:
+        """Whether an answer could give a sample this field. An app may return any."""
+        return self._has_app or field in ("input", "messages", *self._fields)
+
     async def respond(self, sample: Sample, ask: Ask, calls: list[Call]) -> None:
         """Adds to the sample and to `calls` as it goes, so a failure keeps what came before."""
         if sample.unreadable:

@@ -150,13 +150,13 @@ class EvalRunner:
     async def run(self, given: Sample) -> None:
         sample = replace(given, fields=dict(given.fields), outputs=dict(given.outputs))
         calls = sample.calls = []
-        named: dict[str, Grade] = {}
         try:
             await self.plan.responder.respond(sample, partial(self._ask, sample, "model"), calls)
             if calls and (self.on_trial or self.plan.preparer.awaiting_app):
                 self._check_app_fields(sample)
         except CallFailed as error:
             grade = Grade("failed", reason=str(error), passed=False)
+            named = self._graders.without_answer(sample, grade, self.plan.responder.may_add)
         else:
             sample.scrubbed |= any(call.reply.scrubbed for call in calls)
             grade, named = await self._graders.grade(sample, partial(self._ask, sample, "judge"))

@@ -15,6 +15,7 @@ from harness.analysis.usage import spending
 from harness.errors import HarnessError, Problem, user_error
 from harness.runs.execute import finish
 from harness.runs.folder import RUNS, refuse_changed_code
+from harness.runs.options import KEPT
 from harness.specs.changes import changes
 from harness.specs.run import RunSpec
 from harness.store.ledger import joined, write_ledger
@@ -158,9 +159,12 @@ def _join(parts: Sequence[StoredRun], folder: Path) -> None:
 
 
 def _limits(shards: Sequence[StoredRun]) -> dict[str, Any]:
-    """The shards' budgets add up, since the merged run holds all their spending."""
+    """The limits that `resume` keeps. A shard's gate and baseline were for that shard alone.
+
+    The shards' budgets add up, since the merged run holds all their spending.
+    """
     options = [shard.manifest.options for shard in shards]
-    merged = {key: value for each in options for key, value in each.items()}
+    merged = {key: value for each in options for key, value in each.items() if key in KEPT}
     if "concurrency" in merged:
         merged["concurrency"] = min(
             each["concurrency"] for each in options if "concurrency" in each

@@ -1,7 +1,7 @@
 """An eval, and a set of evals."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     Field,
@@ -249,3 +249,14 @@ class EvalSetSpec(Spec):
     """How the members' scores are pooled: equally, by their sizes, or as given by name."""
     gate: GateSpec | None = None
     """It holds beside each member's own."""
+
+
+class WrittenGates(NamedTuple):
+    """What the registry has under `gate`, for a whole run and for the members of a set."""
+
+    whole: GateSpec | None = None
+    members: Mapping[str, GateSpec] = {}
+
+    @classmethod
+    def of_set(cls, gate: GateSpec | None, evals: Mapping[str, EvalSpec]) -> "WrittenGates":
+        return cls(gate, {name: each.gate for name, each in evals.items() if each.gate})

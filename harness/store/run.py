@@ -17,7 +17,7 @@ from harness.core.records import Record
 from harness.errors import HarnessError, user_error
 from harness.graders.graders import Graders
 from harness.specs.answers import AnswerSpec
-from harness.specs.eval import GateSpec
+from harness.specs.eval import GateSpec, WrittenGates
 from harness.specs.run import RunSpec
 from harness.store.lock import is_locked
 from harness.store.manifest import (
@@ -111,11 +111,12 @@ class StoredRun:
         return self.spec.selection.narrows and size.samples != size.available
 
     @property
-    def written_gate(self) -> GateSpec | None:
-        """The `gate` of its eval or its set."""
-        if not self.members:
-            return self.spec.eval.gate
-        return None if self.manifest.gate is None else GateSpec.model_validate(self.manifest.gate)
+    def written_gates(self) -> WrittenGates:
+        if self.manifest.kind != "set":
+            return WrittenGates(self.parts[0].spec.eval.gate)
+        stored = self.manifest.gate
+        gate = None if stored is None else GateSpec.model_validate(stored)
+        return WrittenGates.of_set(gate, {n: run.spec.eval for n, run in self.members.items()})
 
     @cached_property
     def graders(self) -> Graders:

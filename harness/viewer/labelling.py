@@ -14,7 +14,7 @@ from harness.core.records import Sample
 from harness.errors import user_error
 from harness.labelling.edited_prompts import detached_notes
 from harness.labelling.index import Given, LabelIndex
-from harness.labelling.label import Drawn, Label
+from harness.labelling.label import Drawn, Label, person_named
 from harness.labelling.question import Item, run_id
 from harness.labelling.studied import remember_offer
 from harness.viewer.grading import judge_prompt
@@ -64,7 +64,7 @@ class Labelling(ABC):
         found = [each for question in self.queue.questions for each in self.index.on(question)]
         given: dict[str, Given] = {}
         for item, label in sorted(found, key=lambda each: each.label.time):
-            is_own = (label.annotator, label.drawn) == (self.annotator, self.drawn)
+            is_own = label.person == person_named(self.annotator) and label.drawn == self.drawn
             if is_own and label.run_id == run_id(item.question.run):
                 given.pop(self.handle(item), None)
                 given[self.handle(item)] = Given(item, label)

@@ -1,5 +1,9 @@
 """Faults that showed only where two features met."""
 
+import csv
+import json
+from pathlib import Path
+
 import pytest
 
 import harness
@@ -150,3 +154,154 @@ def test_the_worst_regression_is_the_one_that_most_graders_lost():
     before = harness.run(spec, lambda prompt: "ab", data=rows(20))
     after = harness.run(spec, lambda q: "" if q == "q19" else "a", data=rows(20), baseline=before)
     assert after.figures.baseline.regressions[0].id == "s19"
+
+
+def a_set(gate="{}", evals="[a, b]", more=""):
+    """Its member `a` has a gate of its own, and is a tenth of the samples."""
+    own = "{fail_under: {pass_rate: 0.95}, margin: 0.2}"
+    write(
+        "registry/evals/e.yaml",
+        f"a: {{dataset: a.jsonl, grader: {{exact: ok}}, gate: {own}}}\n"
+        "b: {dataset: b.jsonl, grader: {exact: ok}}\nc: {dataset: b.jsonl, grader: {exact: ok}}",
+    )
+    write("registry/eval_sets/s.yaml", f"s: {{evals: {evals}, gate: {gate}, {more}}}")
+    write("registry/data/a.jsonl", [{"input": f"a{n}{n % 2}"} for n in range(100)])
+    write("registry/data/b.jsonl", [{"input": f"b{n}x"} for n in range(900)])
+    write("app.py", APP)
+
+
+@pytest.mark.parametrize(("limit", "passes"), [(0.7, False), (0.4, True)])
+def test_a_flag_on_a_set_changes_a_members_limit_and_does_not_remove_it(limit, passes):
+    a_set(more="weights: samples")
+    run = harness.run("s", "py:app.bug", fail_under={"pass_rate": limit})
+    assert run.figures.pass_rate.value == pytest.approx(0.95)
+    assert run.passed is passes
+
+
+@pytest.mark.parametrize(("margin", "passes"), [(0.3, False), (0.7, True)])
+def test_a_margin_on_a_set_changes_a_members_margin_and_does_not_remove_it(margin, passes):
+    a_set(more="weights: samples")
+    old, new = (harness.run("s", f"py:app.{name}") for name in ("good", "bug"))
+    assert harness.compare(old, new, margin=margin).gate.passed is passes
+
+
+def test_a_regrade_takes_the_set_as_it_is_now():
+    a_set()
+    run = harness.run("s", "py:app.bug")
+    assert run.score == pytest.approx(0.75)
+    a_set("{fail_under: {score: 0.99}}", more="weights: samples")
+    again = harness.regrade(run)
+    assert again.score == pytest.approx(0.95) and "0.99" in again.figures.gate.reason
+    a_set(evals="[b, c]")
+    assert list(harness.regrade(run).members) == ["b"]
+
+
+def test_a_members_resume_exits_by_the_gate_that_it_shows():
+    a_set()
+    command("harness-run", "s", "py:app.good", "--fail-over", "b=0.5", "--out", "r", status=1)
+    member = harness.Run("r").members["b"].path
+    assert "failed" in command("harness", "resume", member, status=1).stdout
+    assert "gate" not in command("harness", "resume", member, "--no-gate").stdout
+    assert harness.Run(member).passed is False
+
+
+def test_a_merge_applies_the_written_gate_and_not_the_shards():
+    a_set()
+    for shard in (1, 2):
+        harness.run("s", "py:app.bug", shard=f"{shard}/2", no_gate=True, out=f"s{shard}")
+    command("harness", "merge", "s1", "s2", "--out", "whole", status=1)
+    command("harness", "merge", "s1", "s2", "--out", "ungated", "--no-gate")
+    assert harness.resume("ungated").passed is False
+
+
+def test_a_failed_call_does_not_count_against_a_grader_that_would_skip_the_row(serve):
+    serve({"contains": "q0", "status": 400}, {"reply": "ok"})
+    data = rows(3)
+    data[1] |= {"checks": [{"contains": "ok"}], "context": "c"}
+    graders = {
+        "all": {"exact": "ok"},
+        "some": {"exact": "ok", "when": "third == 1"},
+        "with_context": {"exact": "ok", "when": "context is defined"},
+        "by_answer": {"exact": "ok", "when": "completion is defined"},
+    }
+    run = harness.run({"graders": graders}, "m", data=data, fail_under={"some": 1, "checks": 1})
+    failed = {name: each.samples.failed for name, each in run.figures.graders.items()}
+    assert failed == {"all": 1, "some": 0, "with_context": 0, "by_answer": 1, "checks": 0}
+    assert run.passed and run.figures.samples.failed == 1
+
+
+JUDGE = """
+    right:
+      question: Is it right?
+      prompt: "{input} {completion}"
+      choice_strings: [Yes, No]
+      choice_scores: {Yes: 1, No: 0}
+"""
+
+
+def lenient(prompt):
+    return "Yes"
+
+
+def judged_run(question="Is 3 ≥ {}?"):
+    write("registry/modelgraded/right.yaml", JUDGE)
+    data = [{"id": n, "input": question.format(n), "completion": f"It is {n}."} for n in range(40)]
+    return harness.run("right", data=data, judge=lenient)
+
+
+def filled(run, name, choice, annotator, encoding="utf-8"):
+    harness.labels(run, output=name, annotator=annotator)
+    with Path(name).open(encoding="utf-8-sig", newline="") as file:
+        sheet = list(csv.DictReader(file))
+    with Path(name).open("w", encoding=encoding, errors="replace", newline="") as file:
+        writer = csv.DictWriter(file, [*sheet[0], "my remarks"])
+        writer.writeheader()
+        own = {"choice": choice, "annotator": annotator, "my remarks": "hm"}
+        writer.writerows(row | own for row in sheet)
+    return name
+
+
+def test_a_corrected_gate_on_the_pass_rate_goes_by_people():
+    run = judged_run()
+    gate = {"fail_under": {"pass_rate": 0.9}, "corrected": True}
+    assert harness.resume(run, **gate).figures.gate.status == "incomplete"
+    harness.labels(add=filled(run, "sheet.csv", "No", "ana"))
+    assert harness.resume(run, **gate).figures.gate.status == "failed"
+
+
+@pytest.mark.parametrize("figure", ["pass_rate", "score"])
+def test_a_corrected_gate_never_passes_on_a_judges_word(figure):
+    write("registry/modelgraded/right.yaml", JUDGE)
+    graders = {"right": {"type": "judge", "spec": "right"}, "rule": {"exact": "ok"}}
+    keywords = {"data": rows(5, completion="ok"), "judge": lenient, "corrected": True}
+    run = harness.run({"graders": graders}, fail_under={figure: 0.5}, **keywords)
+    assert run.figures.gate.status == "incomplete"
+
+
+def test_a_name_in_another_case_is_the_same_person_and_a_colleague_gets_a_sheet():
+    run = judged_run()
+    first, second = (filled(run, f"{n}.csv", c, n) for n, c in (("Ana", "Yes"), ("ana ", "No")))
+    for sheet in (first, second):
+        harness.labels(add=sheet)
+    assert harness.correct(run).labels_alone.value == 0
+    assert harness.labels(run, output="none.csv", annotator="ANA").rows == 0
+    harness.labels(add=filled(run, "bo.csv", "Yes", "Bo"))
+    assert harness.correct(run).annotators.names == ["Ana", "Bo"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_no_judge_is_measured_on_text_that_a_spreadsheet_altered(encoding):
+    run = judged_run()
+    added = harness.labels(add=filled(run, "sheet.csv", "Yes", "ana", encoding))
+    assert harness.correct(run).labels.used == 40
+    assert bool(added.notes) == (encoding == "cp1252")
+    if added.notes:
+        with pytest.raises(harness.HarnessError, match="both its text and a label"):
+            harness.metaeval("right", "registry/labels", lenient)
+        harness.labels(run, add="sheet.csv")
+    measured = harness.metaeval("right", "registry/labels", lenient)
+    assert all("≥" in json.dumps(r.sample, ensure_ascii=False) for r in harness.Run(measured.run))
+
+
+def test_the_version_is_shown():
+    assert command("harness", "--version").stdout.startswith("judge-harness 0.")

@@ -378,7 +378,7 @@ def test_a_regrade_takes_corrected_references_under_new_ids():
 
 def test_uneven_repeats_are_not_shown_as_fewer_samples():
     stored("a", [["right"], ["right"] * 2, ["right"] * 3] * 10)
-    assert "60 tries, up to 3 each" in cli("harness-run a").stdout
+    assert "60 answers, up to 3 each" in cli("harness-run a").stdout
 
 
 def test_completions_that_are_no_file_get_a_plain_fix():

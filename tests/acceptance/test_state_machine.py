@@ -11,7 +11,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
@@ -221,12 +221,13 @@ class Project(RuleBasedStateMachine):
             for r, text in enumerate(row["answers"])
         ]
 
-    def save(self):
+    def save(self, gate=None):
         graders = {name: grader_spec(kind, self.wording) for name, kind in self.kinds.items()}
         spec = {"graders": graders} if graders else {"grader": grader_spec(self.kind, self.wording)}
         spec |= {"cluster": "group"} if self.clustered else {}
         spec |= {"params": {"seed": int(self.wording)}} if self.kind in ("match", "python") else {}
         evals = {name: spec | {"dataset": f"{name}.jsonl"} for name in ("quiz", "extra")}
+        evals["quiz"] |= {"gate": gate} if gate else {}
         sets = {"alone": {"evals": ["quiz"]}, "both": {"evals": [*evals], "weights": self.weights}}
         write("registry/evals/quiz.yaml", json.dumps(evals))
         write("registry/eval_sets/sets.yaml", json.dumps(sets))
@@ -476,6 +477,52 @@ class Project(RuleBasedStateMachine):
         runs = self.run_a_set(name, repeats, share), self.run_a_set(name, 1, share)
         for grader in (None, *self.kinds):
             self.compare_sets(*runs[0], *runs[1], grader, margin)
+
+    @contextmanager
+    def written_gate(self, limits):
+        self.save({"fail_under": {name or "score": x for name, x in limits.items()}})
+        yield
+        self.save()
+
+    @rule(written=shares, flag=shares, regrade=st.booleans())
+    def override_a_members_gate(self, written, flag, regrade):
+        """The set's flag takes the place of the member's limit, which still holds for it alone."""
+        if self.kinds:
+            return
+        checked["set: a member's gate"] += 1
+        members = [self.new_run(), replace(self.new_run(), rows=self.extra)]
+        limit = self.thresholds(flag)[None]
+        keywords = {"fail_under": {"score": limit}}
+        with self.written_gate(self.thresholds(written)):
+            run = self.run_together(
+                members, lambda out: harness.run("both", self.model, out=out, **keywords), None
+            )
+        own = run.members["quiz"].summary["gate"]
+        self.check_threshold(members[0], flag, own)
+        assert own["passed"] or not run.passed
+        if regrade:
+            checked["set: regraded under other weights"] += 1
+            self.weights = "equal" if self.weights == "samples" else "samples"
+            self.save()
+            again = []
+            self.call(self.new_run(), lambda: again.append(harness.regrade(run, cache="off")))
+            scores = [mean(oracle.means(member.grades).values()) for member in members]
+            assert again[0].score == close(self.pooled(members, scores))
+
+    @rule(share=shares, outage=outages)
+    def gate_merged_shards(self, share, outage):
+        checked["merge: with a gate"] += 1
+        shards = [self.new_run(shard=(index, 2)) for index in range(2)]
+        merged = self.new_run(made_by="merge")
+        with self.written_gate(self.thresholds(share)):
+            for shard in shards:
+                self.execute(shard, self.run_command(shard, no_gate=True), outage)
+                merged.answers |= shard.answers
+                merged.billed += shard.billed
+            done = harness.merge([shard.path for shard in shards], out=merged.path)
+        self.check(merged)
+        if merged.grades:
+            self.check_threshold(merged, share, done.summary["gate"])
 
     def compare_sets(self, old, before, new, after, grader, margin):
         keywords = {"grader": grader} | ({"margin": margin} if margin else {"fail_if_worse": True})
@@ -882,7 +929,12 @@ class Project(RuleBasedStateMachine):
     @precondition(
         lambda self: self.runs and self.kind in ("judge", "rating", "panel") and not self.kinds
     )
-    @rule(n=numbers, annotator=st.sampled_from(["ana", "bo"]), skip=st.integers(0, 3), mood=numbers)
+    @rule(
+        n=numbers,
+        annotator=st.sampled_from(["ana", "Ana", "bo"]),
+        skip=st.integers(0, 3),
+        mood=numbers,
+    )
     def label_and_correct(self, n, annotator, skip, mood):
         ready = [run for run in self.runs if run.is_finished and len(run.samples) > skip]
         # Runs share labels on equal answers, which the oracle does not follow.
@@ -896,7 +948,7 @@ class Project(RuleBasedStateMachine):
             for id in list(run.samples)[skip:]:
                 judged, answer = run.grades[id, 0].choice, run.records[id, 0].sample["completion"]
                 choice = oracle.pick(choices + [judged] * 3 * (judged in choices), id, mood)
-                run.labels[id, annotator] = choice, answer
+                run.labels[id, annotator.lower()] = choice, answer
                 label = {"id": id, "annotator": annotator, "choice": choice, "completion": answer}
                 file.write(json.dumps(label) + "\n")
         self.check_correction(run, harness.correct(run.path))
@@ -915,6 +967,14 @@ class Project(RuleBasedStateMachine):
         rows = [row | {"choice": oracle.pick(choices, row["completion"])} for row in rows]
         before = harness.correct(old.path, rows, registry=home)
         assert before.labels.used == before.labels.samples == min(count, len(old.samples))
+        limit = {"pass_rate": 0.45}
+        gated = harness.resume(
+            old.path, fail_under=limit, corrected=True, registry=[home, "registry"]
+        )
+        if before.corrected and self.pass_or_fail:
+            assert gated.passed == (before.corrected.value >= 0.45)
+        else:
+            assert gated.figures.gate.status == "incomplete"
         self.edit("spec", edit)
         sys.modules.pop("app", None)
         new = harness.regrade(old.path, out=home / "regraded", cache="off")
@@ -995,4 +1055,6 @@ def test_every_figure_is_right_after_any_history(monkeypatch):
         print(dict(sorted(checked.items())))
     assert {"resume", "merge", "regrade", "compare", "damage", "slices", "table"} <= set(checked)
     assert {"baseline", "compare: sets", "duplicated repeats", "rank"} <= set(checked)
-    assert {"correct", "labels: stored"} <= set(checked)
+    assert {"correct", "labels: stored", "merge: with a gate", "set: a member's gate"} <= set(
+        checked
+    )

@@ -30,7 +30,7 @@ def test_a_margin_must_be_ruled_out():
     runs = two_runs(378, 10, 12)
     assert compare(*runs, "--margin", 0.05)["gate"]["passed"]
     reason = compare(*runs, "--margin", 0.02, status=1)["gate"]["reason"]
-    assert "not ruled out with 400 samples; with 1,510 samples" in reason
+    assert "not ruled out with 400 samples; an unchanged build needs 1,510 samples" in reason
     for margin in (-0.1, float("inf"), float("nan")):
         with pytest.raises(harness.HarnessError, match="the margin is"):
             harness.compare(*runs, margin=margin)

@@ -4,21 +4,27 @@ import asyncio
 import json
 import os
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import aiohttp
-import httpx2
-import openai
 
 from harness.core.calls import MAX_REPLY_BYTES, CallFailed, well_formed
 from harness.errors import user_error
 from harness.models.remote.errors import Transient
+from harness.models.remote.network import open_session
 from harness.secrets import declare_key, scrub_message
 from harness.specs.model import ModelSpec, openai_base_url
 
-_TIMEOUT = httpx2.Timeout(None, connect=5)
-_LIMITS = httpx2.Limits(max_connections=2**16, keepalive_expiry=15)  # The pace is the real limit.
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+_HEADER_VARIABLES = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS")
+_COMMON_HEADERS = {
+    "Accept": "application/json",
+    "Accept-Encoding": "gzip",
+    "Content-Type": "application/json",
+    "User-Agent": "judge-harness",
+}
 _LOOKUP_S = 5
 _NOT_READY = (502, 503)
 _SHOWN = 500
@@ -28,11 +34,8 @@ _UNREACHABLE = (
     aiohttp.ConnectionTimeoutError,
     aiohttp.InvalidURL,
     aiohttp.NonHttpUrlClientError,
-    httpx2.InvalidURL,
     UnicodeError,  # from a host's name
 )
-
-_parsed_url = lru_cache(httpx2.URL)
 
 
 class Response(NamedTuple):
@@ -44,7 +47,7 @@ class Response(NamedTuple):
 
 
 class Client:
-    """Sends through the openai package's HTTP client, which handles proxies and certificates."""
+    """Sends with aiohttp. The openai package is slow to import, and takes more CPU for a call."""
 
     live = True
     """Whether a request is answered at once, so that a further one costs little."""
@@ -55,25 +58,16 @@ class Client:
         self._key = _key(spec, optional=openai_key and "api.openai.com" not in self._base_url)
         self.interruptions = 0
         """How often the server was down or not ready. It may have restarted each time."""
-        try:
-            self._http = openai.DefaultAioHttpClient(
-                timeout=_TIMEOUT, limits=_LIMITS, follow_redirects=False
-            )
-        except (httpx2.InvalidURL, ValueError, OSError):
-            # The library's own message may show a proxy's password.
-            fix = "check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE"
-            raise user_error("a proxy or certificate setting is not valid", fix) from None
-        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        if openai_key and self._base_url == openai_base_url():
-            headers |= {
+        self._own_headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        is_openais_own = openai_key and self._base_url == openai_base_url()
+        if is_openais_own and any(map(os.environ.get, _HEADER_VARIABLES)):
+            self._own_headers |= {
                 name: value
-                for name, value in self._sdk(self._http).default_headers.items()
+                for name, value in self._sdk().default_headers.items()
                 if isinstance(value, str) and not name.lower().startswith("x-stainless-")
             }
-        self._own_headers = headers
-        self._headers = httpx2.Headers(
-            headers | {"Content-Type": "application/json", "Accept-Encoding": "gzip"}
-        )
+        self._headers = _COMMON_HEADERS | self._own_headers
+        self._session = open_session(self._base_url)
 
     async def post(self, url: str, body: bytes) -> Response:
         return await self._send("POST", url, body)
@@ -94,11 +88,13 @@ class Client:
             raise Transient("the server is not ready")
         return response.body if response.status == 200 else None
 
-    def for_files(self) -> openai.AsyncOpenAI:
+    def for_files(self) -> "AsyncOpenAI":
         """The same key and headers, in a client for the Files and Batch APIs."""
-        sdk = self._sdk(httpx2.AsyncClient())
+        from openai import omit
+
+        sdk = self._sdk()
         # The SDK would send any server the organisation and headers in `OPENAI_` variables.
-        headers: dict[str, Any] = dict.fromkeys(sdk.default_headers, openai.omit)
+        headers: dict[str, Any] = dict.fromkeys(sdk.default_headers, omit)
         headers |= {"Authorization": "Bearer unused", "Content-Type": "application/json"}
         return sdk.with_options(default_headers=headers | self._own_headers)
 
@@ -108,44 +104,40 @@ class Client:
         return "".join(filter(str.isprintable, well_formed(line)))
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._session.close()
 
-    def _sdk(self, http: httpx2.AsyncClient) -> openai.AsyncOpenAI:
-        return openai.AsyncOpenAI(
-            base_url=self._base_url, api_key=self._key or "unused", max_retries=0, http_client=http
+    def _sdk(self) -> "AsyncOpenAI":
+        from httpx2 import AsyncClient
+        from openai import AsyncOpenAI
+
+        key = self._key or "unused"
+        return AsyncOpenAI(
+            base_url=self._base_url, api_key=key, max_retries=0, http_client=AsyncClient()
         )
 
     async def _send(self, method: str, url: str, body: bytes | None = None) -> Response:
-        # Not `AsyncOpenAI.post`, which takes over twice the CPU and reads a reply of any size.
         try:
-            request = httpx2.Request(method, _parsed_url(url), headers=self._headers, content=body)
-            response = await self._http.send(request, stream=True)
-            content = await _read(response)
-        except (httpx2.HTTPError, aiohttp.ClientError, OSError, *_UNREACHABLE) as error:
+            async with self._session.request(
+                method, url, headers=self._headers, data=body, allow_redirects=False
+            ) as response:
+                content = await _read(response)
+        except (aiohttp.ClientError, OSError, *_UNREACHABLE) as error:
             self.interruptions += 1
-            # Only aiohttp's own error tells a connection that broke from one that never opened.
-            cause = error.__cause__ if isinstance(error, httpx2.TransportError) else error
-            if isinstance(cause, _UNREACHABLE):
+            if isinstance(error, _UNREACHABLE):
                 raise Transient(self.shown(str(error)), "unreachable") from None
             raise Transient(self.shown(f"the connection broke: {error}"), billed=True) from None
-        if response.status_code in _NOT_READY:
+        if response.status in _NOT_READY:
             self.interruptions += 1
-        headers = {
-            name.decode("latin-1").lower(): value.decode("latin-1")
-            for name, value in response.headers.raw
-        }
-        return Response(response.status_code, parse_body(content), headers)
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        return Response(response.status, parse_body(content), headers)
 
 
-async def _read(response: httpx2.Response) -> str:
+async def _read(response: aiohttp.ClientResponse) -> str:
     content = bytearray()
-    try:
-        async for chunk in response.aiter_bytes():
-            content += chunk
-            if len(content) > MAX_REPLY_BYTES:
-                raise CallFailed(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB", billed=True)
-    finally:
-        await response.aclose()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            raise CallFailed(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB", billed=True)
     return content.decode("utf-8-sig", "replace")
 
 

@@ -4,38 +4,63 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from math import log
 from threading import Thread
-from typing import Any
+from typing import Any, NamedTuple
 
 _SKILL = {"small-model": 0.45, "large-model": 0.92}
 _FENCED = re.compile(r"<(([a-z]+\d?)[\w-]*)>\n(.*?)\n</\1>", re.DOTALL)
-_PRODUCT = re.compile(r"(\d+) \* (\d+)")
+
+
+_RETURN = re.compile(r"Order \d+ arrived on (\d+ \w+ \d+), with (\d+) days")
+_BAKERY = re.compile(r"(\d+) trays of (\d+) rolls, and (\d+)")
+_DATE = "%d %B %Y"
+
+
+class _Task(NamedTuple):
+    question: str
+    right: str
+    wrong: str
+    wording: str
+
+
+def _task_in(text: str) -> _Task | None:
+    """One of the guides' questions that have a right answer."""
+    if found := _RETURN.search(text):
+        last = datetime.strptime(found[1], _DATE) + timedelta(int(found[2]))
+        right, late = (day.strftime(_DATE) for day in (last, last + timedelta(1)))
+        return _Task(found[0], right, late, "You can return it until {}.")
+    if found := _BAKERY.search(text):
+        baked = int(found[1]) * int(found[2])
+        return _Task(found[0], str(baked - int(found[3])), str(baked), "The answer is {}.")
+    return None
 
 
 def reply(model: str, prompt: str) -> tuple[str, float | None]:
-    """The text, and for a judge of sums its probability of Yes."""
+    """The text, and for a judge with a reference its probability of Yes."""
     fields = {name: text for _, name, text in _FENCED.findall(prompt)}
-    product = _PRODUCT.search(fields.get("input", prompt))
-    right = str(int(product[1]) * int(product[2])) if product else ""
+    task = _task_in(fields.get("input", prompt))
+    right = task.right if task else ""
     if "completion2" in fields:
         first, second = (right in fields[name] for name in ("completion1", "completion2"))
         return "Tie" if first == second else "1" if first else "2", None
     if "ideal" in fields:
-        # This judge is too kind to a wrong number, but less sure of it than of a right one.
-        answer, luck = fields["completion"], _luck(fields["completion"], "judge")
-        is_number = bool(product and re.search(r"\d", answer))
+        # This judge is too kind to a wrong date, but less sure of it than of a right one.
+        answer = fields["completion"]
+        luck = _luck(answer, fields.get("input", ""))
+        is_number = bool(task and re.search(r"\d", answer))
         sure = 0.9 + luck / 11 if fields["ideal"] in answer else 0.85 * luck if is_number else 0.01
         return "Yes" if sure > 0.5 else "No", sure
     if fields or "Verdict" in prompt or "your choice" in prompt:
         flaws = ("Read the manual", "refunded $200", "leave my car")
         return "No" if any(flaw in prompt for flaw in flaws) else "Yes", None
-    if product:
+    if task:
         skill = _SKILL.get(model, 0.7) + 0.08 * ("twice" in prompt)
-        miss = 0 if _luck(product[0]) * 0.8 + _luck(product[0], model) * 0.2 < skill else 100
-        return f"The answer is {int(right) + miss}.", None
+        difficulty = _luck(task.question) * 0.8 + _luck(task.question, model) * 0.2
+        return task.wording.format(task.right if difficulty < skill else task.wrong), None
     return "Read the manual." if "again" in prompt else "Gladly. Here is how.", None
 
 

@@ -45,6 +45,7 @@ def detached_notes(queue: Queue) -> Iterator[str]:
         advice = f"If only the prompt has changed, {HOW_TO_KEEP}."
         if question.wordings.has_question:
             advice = (
-                "To use them, put back the `question`, or the prompt, that they were given under."
+                "To use them, put back the `question` or the prompt that they were given under."
             )
-        yield f"Labels that these answers have under another prompt or question: {count:,}. {advice}"
+        found = f"Labels that these answers have under another prompt or question: {count:,}."
+        yield f"{found} {advice}"

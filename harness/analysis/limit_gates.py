@@ -20,6 +20,7 @@ from harness.store.run import StoredRun
 _ROUNDING = 1e-12
 _ALL_SKIPPED = "every sample was skipped, so nothing was tested"
 _NO_SUCH_FIGURE = "the run has no such figure"
+_NOT_COMPUTED = "the `py:` metrics are not computed yet; `harness resume` computes them"
 _NOT_CORRECTED = "labels correct only one grader's score, so put the limit on the judge's name"
 
 
@@ -34,6 +35,8 @@ def limit_checks(
         figures = summary.subsets.get(member, summary)
         if limit.figure in EFFORT:
             gate = _effort_gate(part, limit)
+        elif _awaits_metric(part, figures, limit):
+            gate = outcome("incomplete", _NOT_COMPUTED)
         elif rule.corrected and (by_labels := _by_labels(part, figures, limit, registry)):
             gate = by_labels
         else:
@@ -57,7 +60,8 @@ def limit_checks(
                 unused.discard(limit.figure)
         own = rule.without(*(run.members.keys() - part.graders.keys()))
         for limit in own.limits(part.graders):
-            if len(run.parts) == 1 or reading(figures, limit.figure, part.graders.lone_name):
+            has_it = reading(figures, limit.figure, part.graders.lone_name)
+            if len(run.parts) == 1 or has_it or _awaits_metric(part, figures, limit):
                 check(part, limit, member)
                 unused.discard(limit.figure)
     checks += [Check(_missing(summary), name) for name in sorted(unused - {"score"})]
@@ -116,6 +120,13 @@ def _limit_gate(figures: Figures, limit: Limit, lone_name: str | None = None) ->
     if gate.passed and found.what == "value" and not figures.samples.whole:
         return outcome("incomplete", "it leaves out the samples that failed or were not run")
     return gate
+
+
+def _awaits_metric(run: StoredRun, figures: Figures, limit: Limit) -> bool:
+    """Whether the figure may be a `py:` metric that is yet to be computed, as after a merge."""
+    if run.members or run.own_metrics or not run.spec.eval.metric_functions:
+        return False
+    return reading(figures, limit.figure, run.graders.lone_name) is None
 
 
 def _missing(figures: Figures) -> Gate:

@@ -152,7 +152,7 @@ def _check_effort(examples: int, rounds: int, writer: ModelLike | None) -> None:
             raise user_error(f"`{name}` is {value!r}", f"give a count from {least} to {most:,}")
     if writer and not find_spec("gepa"):
         cause = "a writer needs the gepa package, which is not installed"
-        raise user_error(cause, "pip install 'judge-harness[tune]'")
+        raise user_error(cause, "in a clone of judge-harness: pip install '.[tune]'")
 
 
 def _only_judge(evals: Mapping[str, EvalSpec], has_model: bool) -> tuple[EvalSpec, JudgeSpec]:

@@ -77,7 +77,9 @@ class ScalingEngine(Engine):
 
     def _ray_workers(self) -> "Workers":
         if not find_spec("ray"):
-            raise user_error("Ray is not installed", "pip install 'judge-harness[ray]'")
+            raise user_error(
+                "Ray is not installed", "in a clone of judge-harness: pip install '.[ray]'"
+            )
         from harness.scale.ray_engine import Workers
 
         records = sum(each.size.records for each in self.plan.evals)

@@ -14,6 +14,8 @@ def _listed(value: Any) -> Any:
 
 
 def _compiles(pattern: str) -> str:
+    # In JSON and in YAML's double quotes, \b is a backspace, though a word's edge is meant.
+    pattern = pattern.replace("\b", r"\b")
     try:
         re.compile(pattern)
     except (re.error, OverflowError) as error:

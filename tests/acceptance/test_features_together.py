@@ -305,3 +305,19 @@ def test_no_judge_is_measured_on_text_that_a_spreadsheet_altered(encoding):
 
 def test_the_version_is_shown():
     assert command("harness", "--version").stdout.startswith("judge-harness 0.")
+
+
+def test_a_words_edge_written_in_json_is_no_backspace():
+    write("d.jsonl", r'{"input": "q", "completion": "a cat", "checks": [{"regex": "\bcat\b"}]}')
+    assert harness.run({}, data="d.jsonl").score == 1
+
+
+def test_a_merged_runs_gate_waits_for_its_own_metrics():
+    write("mine.py", "def count(rows):\n    return {'rows': len(rows)}")
+    spec = {"grader": {"exact": "ok"}, "metrics": ["py:mine.count"]}
+    spec["gate"] = {"fail_under": {"rows": 4}}
+    write("d.jsonl", rows(4, completion="ok"))
+    shards = [harness.run(spec, data="d.jsonl", shard=(n, 2), no_gate=True) for n in range(2)]
+    merged = harness.merge(shards)
+    assert merged.figures.gate.status == "incomplete"
+    assert harness.resume(merged).passed

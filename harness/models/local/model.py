@@ -64,7 +64,7 @@ class LocalModel:
         if not (find_spec("torch") and find_spec("transformers")):
             raise user_error(
                 f"{spec.name} runs on torch and transformers, which are not installed",
-                "pip install 'judge-harness[local]'",
+                "in a clone of judge-harness: pip install '.[local]'",
             )
         self._spec = spec
         self._network: Network | None = None

@@ -50,7 +50,7 @@ def against_baseline(baseline: BaselineRuns, run: StoredRun, result: Comparison)
         paired=result.paired,
         added=result.added,
         removed=result.removed,
-        figures=_figures(baseline) | effort,
+        figures=_figures(baseline) | _of_members(result) | effort,
         regressions=[regression for _, regression in worst[:MAX_REGRESSIONS]],
     )
 
@@ -61,11 +61,17 @@ def _figures(baseline: BaselineRuns) -> dict[str, float]:
     for run in baseline.runs:
         summary = summary_of(run)
         values = named_values(summary)
-        values |= {name: own.score.value for name, own in summary.subsets.items() if own.score}
+
         each.append(values)
         if not run.members and run.graders.lone_name and MAIN in values:
             values[run.graders.lone_name] = values[MAIN]
     return {name: fmean(own[name] for own in each if name in own) for name in each[0]}
+
+
+def _of_members(result: Comparison) -> dict[str, float]:
+    """Each member's score in the baseline, in the graders that are compared."""
+    sides = {name: member.baseline for name, member in result.subsets.items()}
+    return {name: side.score.value for name, side in sides.items() if side and side.score}
 
 
 def _regressions(pairing: Pairing, prefix: str) -> Iterator[tuple[float, Regression]]:

@@ -17,7 +17,15 @@ from harness.core.arrays import Floats, Ints
 from harness.core.records import MAIN
 from harness.errors import HarnessError, Problem, user_error
 from harness.stats.intervals import UNIT, Estimate, Z, standard_error
-from harness.stats.paired import LEVEL, detectable_effect, exact_p_value, holm, is_clear, p_value
+from harness.stats.paired import (
+    LEVEL,
+    detectable_effect,
+    exact_p_value,
+    holm,
+    is_clear,
+    least_detectable_share,
+    p_value,
+)
 from harness.stats.scores import Scores, estimate, mean
 from harness.store.baseline import BaselineRuns
 from harness.store.pairing import Pairing
@@ -72,10 +80,10 @@ def compare(
         for name in (main, *named)
     }
     notes = [
-        _holm_note(subsets),
+        *_holm_notes(subsets),
         *_uncorrected_notes(subsets),
         *member_notes(before.first, candidate),
-        *(note for each in subsets.values() for note in each.result.notes),
+        *_notes_by_member(subsets),
     ]
     return replace(
         pooled.pop(main).result,
@@ -189,7 +197,7 @@ def _whole(
     }
     notes = [*change_notes(pairing, grader), *result.notes]
     main = grader or MAIN
-    notes += [_holm_note(several) for several in (graders, slices) if several]
+    notes += [*_holm_notes(graders), *_holm_notes(slices)]
     notes += label_notes
     notes += [f"{name}: {note}" for name, each in graders.items() for note in each.label_notes]
     return replace(
@@ -280,14 +288,16 @@ def _of_grader(pairing: Pairing, grader: str) -> _Compared:
     error = standard_error(scored.value)
     if scored.cluster is not None and (ends := result.difference.interval):
         error = (ends[1] - ends[0]) / (2 * Z)  # With few clusters, the padding is most of it.
+    span = difference.scale[1]
     if not error:
+        error = span * sqrt(ASSUMED_FLIPS / result.n)
         notes.append(f"The detectable change assumes that {ASSUMED_FLIPS:.0%} of samples flip.")
     result = replace(
         result,
         scale=pairing.after(grader).scale,
         ungraded=max(result.ungraded, pairing.failed_records(grader)),
         no_verdict=any(run.table.counts(name).no_verdict for run, name in pairing.graders(grader)),
-        detectable=detectable_effect(error or difference.scale[1] * sqrt(ASSUMED_FLIPS / result.n)),
+        detectable=max(detectable_effect(error) or 0, span * least_detectable_share(result.n)),
         notes=notes,
     )
     if pairing.paired:
@@ -348,5 +358,14 @@ def _uncorrected_notes(members: Mapping[str, _Compared]) -> Iterator[str]:
         yield f"Members whose difference no labels correct: {', '.join(others)}."
 
 
-def _holm_note(found: Mapping[str, _Compared]) -> str:
-    return f"p is adjusted for {len(found)} comparisons (Holm); the intervals are not."
+def _holm_notes(found: Mapping[str, _Compared]) -> Iterator[str]:
+    if len(found) > 1:
+        yield f"p is adjusted for {len(found)} comparisons (Holm); the intervals are not."
+
+
+def _notes_by_member(members: Mapping[str, _Compared]) -> Iterator[str]:
+    """A note that only some members have says which."""
+    for name, member in members.items():
+        for note in member.result.notes:
+            is_common = all(note in each.result.notes for each in members.values())
+            yield note if is_common else f"{name}: {note}"

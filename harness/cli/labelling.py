@@ -31,7 +31,9 @@ def labels(
     annotator: Annotated[
         str | None,
         Option(
-            metavar="NAME", help="Whose sheet it is. A new one has all that NAME has not labelled."
+            metavar="NAME",
+            help="With -o, write the rows that NAME has not labelled. "
+            "With --add, whose labels they are, where the sheet does not say.",
         ),
     ] = None,
     grader: options.Grader = None,

@@ -194,6 +194,6 @@ def _gap_notes(steps: Sequence[DrawStep]) -> Iterator[str]:
         )
     if skipped := sum(step.skipped for step in steps) - examples:
         yield (
-            f"Drawn but not labelled: {skipped:,}. People skip the hard ones, so the interval "
-            "allows for any label on them. Label them to narrow it."
+            f"Drawn but not labelled: {skipped:,}. People skip the hard ones, so each counts as "
+            "halfway, and the interval allows for any label on them. Label them to narrow it."
         )

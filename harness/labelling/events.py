@@ -55,8 +55,17 @@ class FileUse(msgspec.Struct, frozen=True):
     """Each label's own key, that of its question, and the hash of its answer."""
 
 
-class SheetText(msgspec.Struct, frozen=True):
-    """What a sheet showed when it was written, so that a later change to its text is noticed."""
+class SheetRow(NamedTuple):
+    hashes: dict[str, str]
+    """The `text_hashes` of its fields."""
+    as_json: list[str]
+    """The fields that are not text, and whose cells hold their JSON."""
 
-    rows: dict[str, dict[str, str]]
-    """The `text_hashes` of each row, by its key."""
+
+class WrittenSheet(msgspec.Struct, frozen=True):
+    """What it takes to read a sheet back without its run, and to notice a change to its text."""
+
+    question: str
+    choices: tuple[str, ...]
+    rows: dict[str, SheetRow]
+    """By their keys."""

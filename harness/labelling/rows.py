@@ -40,6 +40,7 @@ def labelled_rows(
 
     Each distinct answer is one row, with `annotators`, and with `choice` where they all agree.
     """
+    stored: list[Label] = []
     is_of_a_run = path.name == LABELS and path.with_name(MANIFEST).exists()
     if runs := _runs_in(path.parent if is_of_a_run else path):
         labels = _on_runs(runs, grader, registry, path)
@@ -47,12 +48,13 @@ def labelled_rows(
         folder = path if path.is_dir() else path.parent
         labels = _on_question(stored, judges, LabelStore(folder), path)
     elif _is_sheet(given := DatasetSpec(path=str(path), folders=(str(Path.cwd()),))):
-        labels = import_labels(given, LabelStore.of(registry=registry), annotator=UNNAMED).labels
+        labels = import_labels(given, LabelStore.of(registry=registry)).labels
+        labels = [replace(each, annotator=each.annotator or UNNAMED) for each in labels]
     else:
         return None
     swap = judges[0].spec.swap if judges[0].type == "judge" else None
     by_answer: dict[str, list[Label]] = {}
-    for label in (_in_record_order(each, swap) for each in _with_true_text(labels) if each.sample):
+    for label in _with_true_text(labels, stored, swap):
         by_answer.setdefault(label.label_key, []).append(label)
     rows: dict[str, dict[str, Any]] = {}
     for same in _joined(by_answer.values()):
@@ -66,16 +68,31 @@ def labelled_rows(
     return tuple(rows.values())
 
 
-def _with_true_text(labels: Sequence[Label]) -> list[Label]:
-    """Leaves out the answers that are known only from cells that were altered."""
-    intact = {label.label_key for label in labels if not label.is_altered}
-    if altered := {label.label_key for label in labels} - intact:
+def _with_true_text(
+    labels: Sequence[Label], stored: Sequence[Label], swap: Swap | None
+) -> list[Label]:
+    """The labels that have their answer's text, each in its record's order.
+
+    One whose cells were altered takes the text of another on the same answer, or is left out.
+    """
+    intact = (each for each in (*stored, *labels) if each.sample and not each.is_altered)
+    texts = {each.label_key: each for each in intact}
+    found = []
+    left_out = set()
+    for label in (_in_record_order(each, swap) for each in labels if each.sample):
+        if not label.is_altered:
+            found.append(label)
+        elif other := texts.get(label.label_key):
+            found.append(replace(label, sample=_in_record_order(other, swap).sample))
+        else:
+            left_out.add(label.label_key)
+    if left_out:
         message = (
             "Labelled answers left out, as their text was altered in a sheet: %d. "
             "To restore it: harness labels RUN --add SHEET"
         )
-        logging.getLogger("harness").warning(message, len(altered))
-    return [label for label in labels if label.label_key in intact]
+        logging.getLogger("harness").warning(message, len(left_out))
+    return found
 
 
 def _runs_in(folder: Path) -> list[StoredRun]:
@@ -171,7 +188,7 @@ def _joined(by_key: Iterable[list[Label]]) -> Iterable[list[Label]]:
 def _row(given: Sequence[Label]) -> dict[str, Any]:
     """Blind labels outrank those that were given with the verdict in view."""
     labels = latest_of_each([each for each in given if each.is_blind] or given)
-    first = min(given, key=lambda label: (label.is_altered, label.from_cells))
+    first = min(given, key=lambda label: label.from_cells)
     row = {name: value for name, value in first.sample.items() if name not in _NOT_OF_THE_SAMPLE}
     row["id"] = first.id
     if first.criterion:

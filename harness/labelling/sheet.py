@@ -19,7 +19,7 @@ from harness.errors import HarnessError, user_error
 from harness.graders.labels import as_choice
 from harness.labelling.cells import CELL_LENGTH, durable_text, is_reformatted
 from harness.labelling.edited_prompts import detached_notes
-from harness.labelling.events import SheetText
+from harness.labelling.events import SheetRow, WrittenSheet
 from harness.labelling.label import KEY_PATTERN, Label
 from harness.labelling.question import Item
 from harness.labelling.queue import Queue
@@ -69,13 +69,13 @@ def write_sheet(queue: Queue, count: int, path: Path, annotator: str = "") -> Sh
     text = _as_csv(rows, question.answer_fields) if is_table else _as_jsonl(rows)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
+        with path.open("wb" if is_empty(path) else "xb") as file:
             file.write(text.encode(errors="backslashreplace"))
     except OSError as error:
         raise write_error(error, path) from None
     remember_offer(queue)
-    with suppress(HarnessError):  # A sheet can be written where the store cannot.
-        queue.store.remember(SheetText({item.key: text_hashes(item.shown) for _, item in waiting}))
+    if waiting:
+        _remember_rows(queue, [item for _, item in waiting])
     notes = [] if labels else list(detached_notes(queue))
     if refusal := studied(queue).refusal:
         notes.append(refusal)
@@ -95,6 +95,19 @@ def write_sheet(queue: Queue, count: int, path: Path, annotator: str = "") -> Sh
     )
 
 
+def _remember_rows(queue: Queue, items: Sequence[Item]) -> None:
+    question = queue.question
+    rows = {}
+    for item in items:
+        shown = item.shown
+        as_json = [n for n, v in shown.items() if not (isinstance(v, str) or (v and is_chat(v)))]
+        rows[item.key] = SheetRow(text_hashes(shown), as_json)
+    with suppress(HarnessError):  # A sheet can be written where the store cannot.
+        queue.store.remember(
+            WrittenSheet(question.wordings.asked.text, tuple(question.choices), rows)
+        )
+
+
 def _unit(queue: Queue) -> str:
     if queue.is_paired:
         return "changed samples"
@@ -106,7 +119,7 @@ def check_new(path: Path) -> None:
         raise user_error("a sheet is a .csv or a .jsonl file", "change the file's ending", path)
     if path.name == LABELS and path.with_name(MANIFEST).exists():
         raise user_error("a run reads labels from this file", "choose another name", path)
-    if path.exists():
+    if path.exists() and not is_empty(path):
         cause = "the file exists, and may hold someone's labels"
         raise user_error(cause, "choose another name, or delete it first", path)
 
@@ -158,7 +171,7 @@ def read_row(row: Sample, key: str, size: int) -> Label:
 
 def text_hashes(shown: Mapping[str, Any]) -> dict[str, str]:
     """A digest of each field that has text, which saving it in a spreadsheet does not change."""
-    texts = {name: durable_text(_cell(value)) for name, value in shown.items()}
+    texts = {name.casefold(): durable_text(_cell(value)) for name, value in shown.items()}
     return {name: digest(text)[:8] for name, text in texts.items() if text}
 
 

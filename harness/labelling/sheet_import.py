@@ -1,6 +1,7 @@
 """Turns the filled rows of a sheet into the labels that the store does not have yet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Iterator, Sequence
 from itertools import chain, count
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from harness.core.records import Sample
 from harness.errors import HarnessError, Problems, user_error
 from harness.graders.labels import as_choice
 from harness.labelling.cells import cell_hash
-from harness.labelling.events import Offer, Offered, SheetText
+from harness.labelling.events import Offer, Offered, WrittenSheet
 from harness.labelling.index import fits
 from harness.labelling.label import UNNAMED, Label, standing
 from harness.labelling.question import Item, choice_in_order_of, label_key
@@ -38,7 +39,7 @@ def sheet_labels(
     offers = {
         entry.label_key: (offer, entry) for offer in store.events(Offer) for entry in offer.entries
     }
-    written = {key: text for sheet in store.events(SheetText) for key, text in sheet.rows.items()}
+    written = {key: sheet for sheet in store.events(WrittenSheet) for key in sheet.rows}
     labels: dict[tuple[str, str], Label] = {}
     for label, row in read:
         with problems.collect(row.file, row.line):
@@ -48,8 +49,8 @@ def sheet_labels(
                 label = _completed(label, items[label.label_key], queue)
             elif label.label_key in offers:
                 label = _as_offered(label, *offers[label.label_key])
-            if label.from_cells and _is_altered(label, written.get(label.label_key, {})):
-                label = replace(label, is_altered=True)
+            if label.from_cells and label.label_key in written:
+                label = _as_written(label, written[label.label_key])
             if labels.setdefault((label.label_key, label.person), label).choice != label.choice:
                 cause = "the answer has two different labels"
                 raise user_error(cause, "keep one, or say whose each is with `annotator`")
@@ -87,8 +88,10 @@ def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[La
         elif _completeness(label) > _completeness(held[label.label_key, label.person]):
             new.append(label)
     notes = []
-    if replaced := len(differing(named)):
-        notes.append(f"Labels that replace the same annotator's earlier ones: {replaced:,}.")
+    if replaced := differing(named):
+        who = ", ".join(dict.fromkeys(label.annotator for label in replaced))
+        replacing = f"Labels that replace the same annotator's earlier ones: {len(replaced):,}."
+        notes.append(f"{replacing} They were given by {who}.")
     if outdated:
         notes.append(
             f"Rows left out, as their annotator has changed or undone them since: {outdated:,}. "
@@ -108,10 +111,33 @@ def new_among(labels: Sequence[Label], stored: Sequence[Label]) -> tuple[list[La
     return new, notes
 
 
-def _is_altered(label: Label, written: Mapping[str, str]) -> bool:
-    """Whether a field has changed since the sheet was written. People may add columns."""
+def _as_written(label: Label, sheet: WrittenSheet) -> Label:
+    """Gives the label its true question and its fields' types, and notes any altered text."""
+    row = sheet.rows[label.label_key]
     read = text_hashes(label.sample)
-    return any(read.get(name) != text for name, text in written.items())
+    is_altered = any(read.get(name) != text for name, text in row.hashes.items())
+    sample = dict(label.sample)
+    for name in row.as_json:
+        if isinstance(cell := sample.get(name), str):
+            try:
+                sample[name] = json.loads(_as_json(cell))
+            except (ValueError, RecursionError):
+                is_altered = True
+    choice = as_choice(str(label.choice), sheet.choices)
+    return replace(
+        label,
+        question=sheet.question,
+        choices=sheet.choices,
+        choice=choice,
+        sample=sample,
+        is_altered=is_altered,
+    )
+
+
+def _as_json(cell: str) -> str:
+    """A null is a blank cell, and a spreadsheet writes booleans in capitals."""
+    text = cell.strip()
+    return text.lower() if text in ("TRUE", "FALSE") else text or "null"
 
 
 def _lacks_choice(rows: Sequence[Sample]) -> bool:

@@ -1,6 +1,6 @@
 """The one way in for labels from a file: a sheet, a colleague's file, or the user's own draw."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from harness.labelling import own_file
 from harness.labelling.draw import Source
 from harness.labelling.events import Offer
 from harness.labelling.file_uses import tie_to_answers
-from harness.labelling.label import UNNAMED, Label
+from harness.labelling.label import UNNAMED, Label, person_named, standing
 from harness.labelling.own_file import Bound, LabelRow
 from harness.labelling.question import run_id
 from harness.labelling.queue import Queue
@@ -108,9 +108,11 @@ def import_labels(
         labels = sheet_labels(rows, key, store, queue)
         # People tend to write their name only once.
         names = [*{label.person: label.annotator for label in labels if label.annotator}.values()]
+        _refuse_unused_name(annotator, labels, file)
         name = annotator or (names[0] if len(names) == 1 else "")
         labels = [replace(label, annotator=label.annotator or name) for label in labels]
         new, notes = new_among(labels, store.held())
+        notes += _blank_row_notes(rows, key, labels, store)
         unfilled = [f"`choice` is blank in every row of {file or 'the sheet'}. Was it saved?"]
         return Imported(labels, new, notes if labels else unfilled)
     if not queue:
@@ -119,6 +121,26 @@ def import_labels(
     found = _own_draw(rows, file, queue)
     labels = _named(found.labels, annotator)
     return found._replace(labels=labels, new=_missing(labels, store))
+
+
+def _refuse_unused_name(annotator: str, labels: Sequence[Label], file: Path | None) -> None:
+    """One person's labels in a copy of another's sheet would replace the other's."""
+    people = {label.person for label in labels}
+    if annotator and people and people.isdisjoint({"", person_named(annotator)}):
+        cause = f"--annotator is {annotator!r}, but the sheet names {labels[0].annotator!r}"
+        fix = "correct or clear the sheet's column `annotator`, or leave out the flag"
+        raise user_error(cause, fix, file or "")
+
+
+def _blank_row_notes(
+    rows: Sequence[Sample], key: str, labels: Sequence[Label], store: LabelStore
+) -> Iterator[str]:
+    blank = {str(row.fields.get(key)).strip() for row in rows}
+    blank -= {label.label_key for label in labels}
+    people = {label.person for label in labels}
+    held = (label for label in standing(store.held()) if label.person in people)
+    if count := sum(label.label_key in blank for label in held):
+        yield f"Blank rows whose earlier label still counts: {count:,}. A blank takes none back."
 
 
 def _remember_if_offered(queue: Queue, labels: Sequence[Label]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 GAP_COST = 9
-"""A draw reaches past a skipped entry only if more than this many labelled ones make up for it."""
+"""A draw may have one skipped entry for this many labelled ones."""
 _HOPELESS = 50 * GAP_COST
 
 
@@ -19,22 +19,22 @@ class Place(Enum):
 
 
 def labelled_start(places: Iterable[Place]) -> int:
-    """The length of the longest start in which few places were skipped.
+    """The length of the longest start that ends with a label, and has few places skipped.
 
-    People skip hard samples, and where they stop must not depend on that. So each labelled place
-    earns a point, each empty one costs `GAP_COST`, and the start ends where the points are highest.
-    After a gap, only places that a queue offered earn anything.
+    Each labelled place earns a point, each empty one costs `GAP_COST`, and the start may not be in
+    debt. After a gap, only places that a queue offered earn anything.
     """
-    points = best = length = 0
+    points = length = 0
     has_gap = False
     for count, place in enumerate(places, 1):
         if place is Place.EMPTY:
-            points = points - GAP_COST
+            points -= GAP_COST
             has_gap = True
         elif place is Place.OFFERED or not has_gap:
             points += 1
-        if points > best or (points == best and length == count - 1):
-            best, length = points, count
-        elif points < best - _HOPELESS:
+            length = count if points >= 0 else length
+        elif length == count - 1:
+            length = count
+        if points < -_HOPELESS:
             break
     return length

@@ -47,7 +47,7 @@ def _title(result: Explanation) -> str:
 
 def _slices(result: Explanation) -> TextTable:
     signed = bool(result.baseline)
-    rows = [["weak slice", "n", "difference" if signed else "score", "the rest", "p", ""]]
+    rows = [["weak slice", "n", "difference" if signed else "score", "the rest", "p (Holm)", ""]]
     for each in result.slices:
         figures = (
             f"{each.n:,}",

@@ -29,7 +29,9 @@ def _sheet_lines(sheet: Sheet) -> list[str]:
     drew = f"{sheet.drawn:,} of {sheet.of:,} {sheet.unit}, drawn at random"
     lines = [f"{sheet.file}: {plural(sheet.rows, 'row')} for {drew}."]
     if sheet.reused:
-        lines.append(f"Left out, as one label serves the same answer everywhere: {sheet.reused:,}.")
+        lines.append(
+            f"Answers that need no row, as they have a label or repeat another: {sheet.reused:,}."
+        )
     if not sheet.rows:
         return [*lines, f"Nothing is left to label. Run: {join(command)}"]
     return [

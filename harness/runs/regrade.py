@@ -1,7 +1,8 @@
 """A plan that grades a stored run's answers again."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from harness.core.records import CHECKS
@@ -37,28 +38,50 @@ def plan_regrade(
     if unrun := run.counts.unrun:
         raise user_error(f"{unrun:,} samples were never run", f"first: harness resume {run.path}")
 
-    def plan_part(part: StoredRun, now: EvalSpec) -> EvalPlan:
+    def plan_part(part: StoredRun, keeps_grades: bool, now: EvalSpec) -> EvalPlan:
         spec = _with_judges(now, part, resolver, options, judge, only)
         regrade = part.spec.but(eval=spec, completions=None, regrades=str(part.path.resolve()))
         check_trusted(regrade, part, resolver, options)
         graders, stored = spec.named_graders, part.spec.eval.named_graders
         same = _unchanged(graders, stored, part, resolver, only)
         same_rules = _unchanged(_rules(graders), _rules(stored), part, resolver, only)
-        regrade = regrade.but(keeps=dict(_kept(spec, same, only)), same_rules=same_rules)
+        has_changes = len(same) < len(graders)
+        if has_changes:
+            changed.add(part.path)
+        keeps = _kept(spec, same, only) if has_changes or keeps_grades else {}
+        regrade = regrade.but(keeps=keeps, same_rules=same_rules)
         return EvalPlan(regrade, resolver.functions, only in (None, CHECKS) and not spec.metaeval)
 
-    members, weights, gate, notes = _set_now(run, resolver)
-    evals = []
-    for part in members:
+    def planned(part: StoredRun, keeps_grades: bool) -> EvalPlan:
         now = _eval_now(part, resolver)
         now = now.with_graders(given) if given else now
         if only and part.spec.eval.checks and not now.checks:
             now = with_need(now, None, resolver)
-        evals.append(planned_with_checks(now, resolver, partial(plan_part, part)))
+        return planned_with_checks(now, resolver, partial(plan_part, part, keeps_grades))
+
+    members, weights, gate, notes = _set_now(run, resolver)
+    changed: set[Path] = set()
+    evals = [planned(part, keeps_grades=bool(only)) for part in members]
+    if only:
+        _check_has_grader(evals, only)
+    elif changed:
+        # Everything is graded again only if nothing has changed, in any member.
+        evals = [
+            plan if part.path in changed else planned(part, keeps_grades=True)
+            for part, plan in zip(members, evals, strict=True)
+        ]
     plan = Plan(run.manifest.name, evals, resolver, run.manifest.kind, weights, notes, gate)
     if options.judge:
         refuse_unused_judge(plan)
     return plan
+
+
+def _check_has_grader(evals: Sequence[EvalPlan], name: str) -> None:
+    """In a set, it is enough that one member has it."""
+    names = list(dict.fromkeys(name for plan in evals for name in plan.graders))
+    if name not in names:
+        fix = f"use one of {', '.join(names)}" if len(names) > 1 else "leave out --grader"
+        raise user_error(f"the eval has no grader named {name!r}", fix)
 
 
 class _Parts(NamedTuple):
@@ -109,9 +132,7 @@ def _with_judges(
     only: str | None,
 ) -> EvalSpec:
     graders, stored = spec.named_graders, run.spec.eval.named_graders
-    if only is not None and only not in graders:
-        fix = f"use one of {', '.join(graders)}" if len(graders) > 1 else "leave out --grader"
-        raise user_error(f"the eval has no grader named {only!r}", fix)
+
     if judge and len(graders) > 1 and only is None:
         raise user_error("the eval has several graders", "say which takes --spec with --grader")
     model = resolver.model(options.judge) if options.judge else None
@@ -128,7 +149,7 @@ def _with_judges(
             result[name] = resolver.with_judges(grader, run.spec.models, model, fallback)
         elif name in stored:
             result[name] = stored[name]
-    return spec.with_graders(result)
+    return spec.with_graders(result or stored)
 
 
 def _rules(graders: Mapping[str, GraderSpec]) -> dict[str, GraderSpec]:
@@ -154,16 +175,14 @@ def _unchanged(
     return same
 
 
-def _kept(spec: EvalSpec, same: Mapping[str, str], only: str | None) -> Iterator[tuple[str, str]]:
-    """The graders whose grades are kept, each with its former name.
-
-    If nothing has changed, the user wants everything graded again. Rules always are.
-    """
-    if len(same) == len(spec.named_graders):
-        return
-    for name, was in same.items():
-        if only or judge_stages(spec.graders[name]) or import_paths((), [spec.graders[name]]):
-            yield name, was
+def _kept(spec: EvalSpec, same: Mapping[str, str], only: str | None) -> dict[str, str]:
+    """The unchanged graders whose grades are kept. A built-in rule is free, so it runs again."""
+    graders = spec.named_graders
+    return {
+        name: was
+        for name, was in same.items()
+        if only or judge_stages(graders[name]) or import_paths((), [graders[name]])
+    }
 
 
 def _with_data_of(now: EvalSpec, stored: EvalSpec) -> EvalSpec:

@@ -18,7 +18,8 @@ POWER = 0.9
 """How often an unchanged build is to pass, at the number of samples that a gate asks for."""
 _MOST_SAMPLES = 10**15
 # Standard errors that a true change must span to be found 80% of the time.
-_DETECTABLE = Z + 0.8416212335729143
+_FOUR_IN_FIVE = 0.8416212335729143
+_DETECTABLE = Z + _FOUR_IN_FIVE
 
 
 def difference(
@@ -101,6 +102,19 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def detectable_effect(standard_error: float | None) -> float | None:
     """The smallest change found at 80% power. Runs that never differ say nothing about it."""
     return _DETECTABLE * standard_error if standard_error else None
+
+
+def least_detectable_share(n: int) -> float:
+    """The share of `n` samples that must flip one way to be found at 80% power, with no noise.
+
+    A standard error from a few flips is too small for a larger change, which brings its own spread.
+    """
+
+    def is_found(flips: int) -> bool:
+        variance = flips * (1 - flips / n)
+        return flips - _FOUR_IN_FIVE * sqrt(variance) > Z * sqrt(variance + Z**2)
+
+    return next(filter(is_found, range(1, n)), n) / n
 
 
 def samples_for_margin(

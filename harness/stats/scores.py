@@ -145,6 +145,15 @@ class Scores:
         value, high, low = (sum(self.scale) - each for each in (self.value, self.low, self.high))
         return replace(self, value=value, low=low, high=high, higher_is_better=True)
 
+    def ungraded_where(self, rows: Bools, low: float | Floats, high: float | Floats) -> Self:
+        """These scores with no value in these rows, but only these bounds."""
+        return replace(
+            self,
+            value=np.where(rows, np.nan, self.value),
+            low=np.where(rows, low, self.low),
+            high=np.where(rows, high, self.high),
+        )
+
     def with_unrun(self, count: int) -> Self:
         """These scores with a further row for each sample that was not run.
 
@@ -257,11 +266,7 @@ def subtract(new: Scores, old: Scores, partners: Ints | None = None, paired: boo
         new = new.with_unrun(1).where(partners)
     is_newly_skipped = np.isnan(new.low) & ~np.isnan(old.value)
     if is_newly_skipped.any():
-        low, high = (
-            np.where(is_newly_skipped, end, given)
-            for end, given in zip(new.scale, (new.low, new.high), strict=True)
-        )
-        new = replace(new, low=low, high=high)
+        new = new.ungraded_where(is_newly_skipped, *new.scale)
     value = new.value - old.value
     value[abs(value) < _ROUNDING * old.span] = 0
     cluster = old.cluster

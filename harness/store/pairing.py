@@ -7,11 +7,12 @@ import numpy as np
 
 from harness.core.arrays import Bools, Ints
 from harness.core.matching import UNKNOWN, UNMATCHED, match
+from harness.core.records import MAIN
 from harness.datasets.slices import slice_order
 from harness.errors import HarnessError, Problem, user_error
 from harness.graders.graders import Graders
 from harness.specs.run import RunSpec
-from harness.stats.scores import Scores, subtract
+from harness.stats.scores import Scores, mean_across, subtract
 from harness.store.baseline import BaselineRuns
 from harness.store.data_keys import data_keys
 from harness.store.keys import FieldKeys
@@ -82,6 +83,8 @@ def check_overlap(baseline: BaselineRuns, candidate: Candidate, partners: Partne
     if count < smaller / 2:
         cause = f"{baseline.name} and {candidate.name} ran on other data"
         cause += f": {count:,} of {smaller:,} samples are in both"
+        if edited := int(partners.is_removed.sum()):
+            cause += f", and {edited:,} were removed, or edited in what a grader reads"
         fix = (
             "run both on the same samples, or compare them as two separate draws: "
             "`harness compare` and `harness run` take --unpaired"
@@ -130,9 +133,30 @@ class Pairing:
         new = self.after(grader)
         if not self.paired:
             return subtract(new, old, paired=False)
+        if grader == MAIN and len(self.shared.names) > 1:
+            new = self._ungraded_where_newly_skipped(new)
         difference = subtract(new, old.skipping(self.partners.is_removed), self.partners.same)
         # Any further unrun sample is then one that was added.
         return difference.where(np.arange(len(old))) if self._knows_its_data else difference
+
+    def _ungraded_where_newly_skipped(self, overall: Scores) -> Scores:
+        """A mean that has lost one of its graders cannot be compared with the baseline's."""
+        table = self.candidate.table
+        if not any(table.has_status("skipped", name).any() for name in self.shared.names):
+            return overall
+        in_baseline = np.flatnonzero(self.partners.same != UNMATCHED)
+        is_ungraded = np.zeros(len(overall), bool)
+        graders = []
+        for name in self.shared.names:
+            own = self.after(name)
+            was_graded = np.zeros(len(own), bool)
+            before = self.before(name).value[in_baseline]
+            was_graded[self.partners.same[in_baseline]] = ~np.isnan(before)
+            is_newly_skipped = was_graded & np.isnan(own.low)
+            graders.append(own.ungraded_where(is_newly_skipped, *own.scale))
+            is_ungraded |= is_newly_skipped
+        bounds = mean_across(graders).on(overall.scale)
+        return overall.ungraded_where(is_ungraded, bounds.low, bounds.high)
 
     def failed_records(self, grader: str) -> int:
         """Counts the failed records of the samples that are compared.

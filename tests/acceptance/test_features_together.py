@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from tests.conftest import command, write
+from tests.conftest import command, read_jsonl, write
 
 SECRET = "tok_Zx81Qw7ErT5yU3iO9pAs2DfG4hJk"
 APP = """
@@ -232,7 +232,7 @@ def test_a_failed_call_does_not_count_against_a_grader_that_would_skip_the_row(s
 
 JUDGE = """
     right:
-      question: Is it right?
+      question: Is it right, and ≠ 0?
       prompt: "{input} {completion}"
       choice_strings: [Yes, No]
       choice_scores: {Yes: 1, No: 0}
@@ -250,11 +250,12 @@ def judged_run(question="Is 3 ≥ {}?"):
 
 
 def filled(run, name, choice, annotator, encoding="utf-8"):
-    harness.labels(run, output=name, annotator=annotator)
+    if not Path(name).exists():
+        harness.labels(run, output=name, annotator=annotator)
     with Path(name).open(encoding="utf-8-sig", newline="") as file:
         sheet = list(csv.DictReader(file))
     with Path(name).open("w", encoding=encoding, errors="replace", newline="") as file:
-        writer = csv.DictWriter(file, [*sheet[0], "my remarks"])
+        writer = csv.DictWriter(file, list(sheet[0] | {"my remarks": ""}))
         writer.writeheader()
         own = {"choice": choice, "annotator": annotator, "my remarks": "hm"}
         writer.writerows(row | own for row in sheet)
@@ -321,3 +322,87 @@ def test_a_merged_runs_gate_waits_for_its_own_metrics():
     merged = harness.merge(shards)
     assert merged.figures.gate.status == "incomplete"
     assert harness.resume(merged).passed
+
+
+@pytest.mark.parametrize("gate", [{"margin": 0.05}, {"fail_if_worse": True}])
+def test_a_grader_that_starts_to_skip_hides_no_drop_in_a_set(gate):
+    guarded = "wanted: {expr: third > 0, when: completion == 'ok'}"
+    write(
+        "registry/evals/e.yaml",
+        f"a: {{dataset: e.jsonl, graders: {{any: {{regex: .}}, {guarded}}}}}\n"
+        "b: {dataset: e.jsonl, graders: {any: {regex: .}}}",
+    )
+    write("registry/eval_sets/s.yaml", "s: {evals: [a, b]}")
+    write("registry/data/e.jsonl", rows(200))
+    old = harness.run("s", lambda prompt: "ok")
+    new = harness.run("s", lambda prompt: "ok" if prompt.endswith("0") else "Sorry.")
+    result = harness.compare(old, new, **gate)
+    member = result.subsets["a"]
+    assert (member.difference.value, member.ungraded, result.gate.passed) == (0, 180, False)
+
+
+def test_one_flip_does_not_make_a_tiny_change_look_detectable():
+    spec = {"grader": {"exact": "ok"}}
+    old = harness.run(spec, lambda prompt: "ok", data=rows(200))
+    new = harness.run(spec, lambda prompt: "no" if prompt == "q7" else "ok", data=rows(200))
+    assert harness.compare(old, new).detectable == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"grader": "tone"}])
+def test_a_sets_regrade_pays_only_for_the_judge_that_changed(serve, keywords):
+    server = serve({"reply": "Yes"})
+
+    def save(tone):
+        write(
+            "registry/evals/e.yaml",
+            f"a: {{dataset: e.jsonl, graders: {{tone: {{criterion: {tone}}}}}}}\n"
+            "b: {dataset: e.jsonl, grader: {criterion: Is true.}}",
+        )
+
+    save("Is kind.")
+    write("registry/eval_sets/s.yaml", "s: {evals: [a, b]}")
+    write("registry/data/e.jsonl", rows(5, completion="ok"))
+    run = harness.run("s", judge="judge", cache="off")
+    harness.regrade(run, cache="off")
+    assert len(server.requests) == 20
+    save("Is warm.")
+    assert harness.regrade(run, cache="off", **keywords).figures.samples.graded == 10
+    assert len(server.requests) == 25
+
+
+def test_a_correction_in_a_damaged_sheet_counts_with_the_text_that_the_store_has():
+    run = judged_run()
+    harness.labels(add=filled(run, "sheet.csv", "Yes", "ana"))
+    harness.labels(add=filled(run, "sheet.csv", "No", "ana", "cp1252"))
+    measured = harness.metaeval("right", "registry/labels", lenient)
+    assert (measured.agreement.n, measured.agreement.accuracy) == (40, 0)
+    assert all("≥" in record.sample["input"] for record in harness.Run(measured.run))
+
+
+@pytest.mark.parametrize("source", ["sheet.csv", "registry/labels"])
+@pytest.mark.parametrize("context", [["One\nline ≤ 4", "Two"], [], {"a": 1}, 2.5, True, '["text"]'])
+def test_a_sheet_without_its_run_gives_the_judge_the_runs_own_prompts(source, context):
+    write("registry/modelgraded/right.yaml", JUDGE.replace("{input}", "{input} {context}"))
+    run = harness.run("right", data=rows(3, completion="ok", context=context), judge=lenient)
+    harness.labels(add=filled(run, "sheet.csv", "Yes", "ana"))
+    measured = harness.Run(harness.metaeval("right", source, lenient).run)
+    old, new = ({r.id: r.grade.calls[0].prompt for r in each} for each in (run, measured))
+    assert new == old
+
+
+def test_a_name_that_the_sheet_contradicts_is_refused():
+    sheet = filled(judged_run(), "sheet.csv", "Yes", "Ana")
+    with pytest.raises(harness.HarnessError, match="but the sheet names 'Ana'"):
+        harness.labels(add=sheet, annotator="Bo")
+    assert harness.labels(add=sheet, annotator="ana").added == 40
+
+
+@pytest.mark.parametrize(
+    ("blank", "used"), [((12, 22, 32), 37), ((30, 33, 36), 37), ((*range(5, 10),), 5)]
+)
+def test_one_row_in_ten_may_be_skipped(blank, used):
+    run = judged_run()
+    harness.labels(run, output="sheet.jsonl")
+    sheet = read_jsonl("sheet.jsonl")
+    given = [row | {"choice": "" if n in blank else "Yes"} for n, row in enumerate(sheet)]
+    assert harness.correct(run, given).labels.used == used

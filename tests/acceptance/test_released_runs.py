@@ -41,8 +41,8 @@ CORRECTED = {
     # Two annotators' labels on one sample now count once.
     "correct": ["agreement"],
 }
-# Kappa's interval has a new method.
-REVISED = ["kappa_interval", "kappas.*.interval"]
+# Kappa's interval has a new method, and the detectable change was too small for small runs.
+REVISED = ["detectable", "kappa_interval", "kappas.*.interval"]
 
 
 @pytest.fixture(autouse=True)

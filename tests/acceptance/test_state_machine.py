@@ -509,6 +509,26 @@ class Project(RuleBasedStateMachine):
             scores = [mean(oracle.means(member.grades).values()) for member in members]
             assert again[0].score == close(self.pooled(members, scores))
 
+    @precondition(lambda self: not self.stored)
+    @rule(margin=st.sampled_from([0.05, 0.2]))
+    def skip_what_the_baseline_graded(self, margin):
+        """No margin is met by skipping, be the grader only one of a member's."""
+        checked["set: newly skipped"] += 1
+        runs = []
+        for when in ("true", "topic != 'a'"):
+            graders = {"any": {"regex": "."}, "own": {"regex": ".", "when": when}}
+            evals = {"p": {"graders": graders}, "q": {"graders": {"any": {"regex": "."}}}}
+            evals = {name: spec | {"dataset": "quiz.jsonl"} for name, spec in evals.items()}
+            write("registry/evals/skipping.yaml", json.dumps(evals))
+            write("registry/eval_sets/skipping.yaml", "skipping: {evals: [p, q]}")
+            self.call(self.new_run(), lambda: runs.append(harness.run("skipping", self.model)))
+        skipped = sum(row["topic"] == "a" for row in self.rows)
+        if skipped < len(self.rows):
+            result = harness.compare(*runs, margin=margin)
+            worst = -skipped / len(self.rows) / 4
+            assert (result.ungraded, result.worst_case.value) == (skipped, close(worst))
+            assert worst > -margin or not result.gate.passed
+
     @rule(share=shares, outage=outages)
     def gate_merged_shards(self, share, outage):
         checked["merge: with a gate"] += 1
@@ -872,11 +892,18 @@ class Project(RuleBasedStateMachine):
         alone = [{a[id] for id in a if id not in b} for a, b in (asked, asked[::-1])]
         if (not self.ids and old.rows != new.rows) or alone[0] & alone[1]:
             return  # Samples may then pair by their content, which the oracle does not follow.
-        if differing & changes.keys() or not changes:
+        if differing and self.duplicates:
+            return  # An edited sample may have become its twin.
+        changes = {id: change for id, change in changes.items() if id not in differing}
+        pairs = len((asked[0].keys() & asked[1].keys()) - differing)
+        if not changes or pairs < min(map(len, asked)) / 2:
             checked["compare: refused"] += 1
             with pytest.raises(harness.HarnessError):
                 harness.compare(old.path, new.path, **gate)
-        elif not differing:
+        elif differing:
+            checked["compare: edited"] += 1
+            self.check_difference(old, new, changes, harness.compare(old.path, new.path, **gate))
+        else:
             checked["compare"] += 1
             result = harness.compare(old.path, new.path, **gate)
             self.check_difference(old, new, changes, result)
@@ -967,6 +994,9 @@ class Project(RuleBasedStateMachine):
         rows = [row | {"choice": oracle.pick(choices, row["completion"])} for row in rows]
         before = harness.correct(old.path, rows, registry=home)
         assert before.labels.used == before.labels.samples == min(count, len(old.samples))
+        with pytest.raises(harness.HarnessError):
+            named = [row | {"annotator": "ana"} for row in rows]
+            harness.labels(add=named, annotator="bo", registry=home)
         limit = {"pass_rate": 0.45}
         gated = harness.resume(
             old.path, fail_under=limit, corrected=True, registry=[home, "registry"]

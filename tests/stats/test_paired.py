@@ -12,6 +12,7 @@ from harness.stats.paired import (
     detectable_effect,
     difference,
     holm,
+    least_detectable_share,
     mcnemar,
     non_inferiority,
     samples_for_margin,
@@ -84,3 +85,11 @@ def test_coverage(up, down):
     draws = np.random.default_rng(0).multinomial(50, [up, down, 1 - up - down], 1000)
     intervals = [flips(*draw).interval for draw in draws]
     assert np.mean([low <= up - down <= high for low, high in intervals]) >= 0.94
+
+
+@pytest.mark.parametrize("n", [30, 200, 5000])
+def test_the_least_detectable_share_is_found_about_four_times_in_five(n):
+    from scipy.stats import binom
+
+    needed = next(k for k in range(1, n) if flips(0, k, n).interval[1] < 0)
+    assert 0.78 < binom.sf(needed - 1, n, least_detectable_share(n)) < 0.95

@@ -197,7 +197,7 @@ def _whole(
     }
     notes = [*change_notes(pairing, grader), *result.notes]
     main = grader or MAIN
-    notes += [*_holm_notes(graders), *_holm_notes(slices)]
+    notes += dict.fromkeys([*_holm_notes(graders), *_holm_notes(slices)])
     notes += label_notes
     notes += [f"{name}: {note}" for name, each in graders.items() for note in each.label_notes]
     return replace(

@@ -1,16 +1,19 @@
 """A record as the row of data that would ask its question again."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from harness.core.messages import is_chat
+from harness.core.messages import Message, is_chat
 from harness.core.records import Record, Sample
 from harness.core.values import Row
+from harness.datasets.conversations import with_conversation
 from harness.datasets.load import read_samples
 from harness.errors import HarnessError, Problems, user_error
 from harness.graders.tool_calls import ToolCalls
 from harness.runs.prepare import Preparer
 from harness.secrets import scrub_value
+from harness.specs.answers import has_turns
 from harness.specs.template import compile_template
 from harness.store.keys import is_logged
 from harness.store.manifest import INLINE_ROWS
@@ -38,7 +41,8 @@ class SourceRows:
         returned = [n for o in record.outputs.values() for n in o.fields]
         left_out = {*OF_THE_ANSWER, *answers.inputs, *returned, *answers.built}
         fields = {name: value for name, value in record.sample.items() if name not in left_out}
-        changed = self._cut(record) if is_logged(record.sample, record.outputs) else {}
+        history = self._logged_history(record)
+        changed = {} if history is None else self._cut(record, history)
         if self._is_from_the_prompt(record.sample):
             del fields["input"]
         for field, sources in self._made_from.items():
@@ -62,14 +66,27 @@ class SourceRows:
         row = {name: value for name, value in fields.items() if name not in {*roots, *mapped}}
         return row | {self.column(field): fields[field] for field in mapped if field in fields}
 
-    def _cut(self, record: Record) -> Row:
+    def _logged_history(self, record: Record) -> Any:
+        """A log's turns before its last answer. None if the row's own input asks all of it."""
+        fields = record.sample
+        if is_logged(fields, record.outputs):
+            return fields["input"]
+        log = fields.get("messages")
+        is_generated = any(output.model for output in record.outputs.values())
+        if is_generated or self._eval.prompt or has_turns(fields) or not (log and is_chat(log)):
+            return None
+        asked = fields.get("input")
+        if _user_turns(log) <= (_user_turns(asked) if is_chat(asked) else 1):
+            return None
+        return with_conversation({"messages": log})["input"]
+
+    def _cut(self, record: Record, history: Any) -> Row:
         """A log ends before its first wrong call, or else before its last answer."""
         sample = Sample(record.id, record.sample, outputs=record.outputs)
         graders = [
             each for own in self._run.graders.values() for each in own.for_sample(sample.fields)
         ]
         of_calls = [each for each in graders if isinstance(each, ToolCalls)]
-        history = record.sample["input"]
         if not (of_calls and is_chat(history) and "expected_calls" in sample.fields):
             return {"input": history}
         faults = [at for each in of_calls if (at := each.before_the_fault(sample)) is not None]
@@ -114,3 +131,7 @@ class SourceRows:
             for derive in ({}, self._eval.derive)
         )
         return {id: (before[id], after[id]) for id in before.keys() & after.keys()}
+
+
+def _user_turns(messages: Sequence[Message]) -> int:
+    return sum(message["role"] == "user" for message in messages)

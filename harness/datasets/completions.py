@@ -1,7 +1,7 @@
 """Stored answers, joined onto samples by id. A logged conversation also joins by its opening."""
 
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from harness.datasets.ids import IdTable, id_text, stored_repeat
 from harness.datasets.load import read_samples
 from harness.datasets.logs import Logs
 from harness.datasets.names import some_of
-from harness.errors import HarnessError, Problems, user_error
+from harness.errors import HarnessError, Problem, Problems, user_error
 from harness.logs.tally import Tally
 from harness.specs.dataset import DatasetSpec
 
@@ -47,13 +47,16 @@ class Completions:
         self, samples: Iterable[Sample], problems: Problems, allow_bad_rows: bool = False
     ) -> Iterator[Sample]:
         """Gives a sample once for each of its stored answers, and reports one that has none."""
+        unreadable: Sequence[Problem] = ()
         try:
-            if not allow_bad_rows:
-                self._stored.errors.raise_any()
+            self._stored.errors.raise_any()
         except HarnessError as error:
-            # The sample of an unreadable row would also be reported as unanswered, which misleads.
-            problems.add(error)
-            return
+            if not allow_bad_rows:
+                # The row's sample would also be reported as unanswered, which misleads.
+                problems.add(error)
+                return
+            unreadable = error.problems
+        unanswered = 0
         openers: dict[str, str] = {}
         for sample in samples:
             try:
@@ -64,6 +67,11 @@ class Completions:
                 )
             except HarnessError as error:
                 problems.add(error, sample.file, sample.line)
+                unanswered += 1
+        # A lost trace may be a part of a conversation that was joined, and then no sample shows it.
+        if self._has_logs:
+            for problem in unreadable[unanswered:]:
+                problems.add(HarnessError(problem), problem.file, problem.line)
 
     def count_ids(self) -> int:
         """Counts the ids of the answers that a row's number can join."""

@@ -15,7 +15,9 @@ _key_of_name = lru_cache(1024)(key_of)
 
 
 def cluster_name(fields: Mapping[str, Any], cluster: str) -> str:
-    return cell_text(fields.get(cluster))
+    """Dots in `cluster` lead into nested fields. It is empty for a sample that has none."""
+    value = value_at(fields, cluster)
+    return "" if value is MISSING else cell_text(value)
 
 
 def cluster_key(fields: Mapping[str, Any], cluster: str) -> int:

@@ -14,6 +14,7 @@ from harness.core.messages import (
     content_text,
     is_chat,
     json_text,
+    transcript,
     with_delegated,
 )
 from harness.core.records import Grade, Sample
@@ -92,7 +93,7 @@ class ToolCalls(Rule):
         return None
 
     def still_due(self, sample: Sample, history: list[Message]) -> dict[str, Any]:
-        """The expected calls and texts that these first turns of a log have not made or said."""
+        """The expected calls and texts that a log's first turns ask for, and have not yet given."""
         started = {call.get("id") for turn in history for call in turn.get("tool_calls") or ()}
         delegated = [
             chat
@@ -101,7 +102,11 @@ class ToolCalls(Rule):
         ]
         made = self._successful_calls(with_delegated(history, delegated))
         expected = [call for call in _expected_calls(sample.fields) if self._counts(call["name"])]
-        due: dict[str, Any] = {"expected_calls": _unpaired(expected, made, self._fits)[0]}
+        log = sample.fields.get("messages") or history
+        later = log[len(history) :]
+        unmade = _unpaired(expected, made, self._fits)[0]
+        calls = [call for call in unmade if not _is_asked_later(call, history, later)]
+        due: dict[str, Any] = {"expected_calls": calls}
         if "expected_text" in sample.fields:
             due["expected_text"] = _unsaid(_expected_texts(sample.fields), history)
         return due
@@ -136,6 +141,19 @@ class ToolCalls(Rule):
     def _is_failure(self, result: Message) -> bool:
         text = content_text(result.get("content"))
         return bool(result.get("is_error") or (self._failed and self._failed.search(text)))
+
+
+def _is_asked_later(call: ParsedCall, history: list[Message], later: list[Message]) -> bool:
+    """Whether a later turn of the user's is the first to give one of the call's arguments."""
+
+    def first_to_say(value: object) -> Message | None:
+        word = re.compile(rf"(?<!\w){re.escape(cell_text(value))}(?!\w)", re.IGNORECASE)
+        if word.search(transcript(history)):
+            return None
+        return next((turn for turn in later if word.search(transcript([turn]))), None)
+
+    values = (value for value in call["arguments"].values() if type(value) in (str, int, float))
+    return any(turn and turn["role"] == "user" for turn in map(first_to_say, filter(None, values)))
 
 
 def _own_messages(sample: Sample) -> list[Message]:

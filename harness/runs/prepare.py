@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from harness.core.messages import is_chat
 from harness.core.records import CHECKS, Sample
+from harness.datasets.slices import cluster_name
 from harness.errors import HarnessError, Problem, nearest, user_error
 from harness.graders.checks import UnplannedCheck, has_checks
 from harness.graders.consensus import with_label
@@ -126,7 +127,7 @@ class Preparer:
             cause = "the conversation ends with a user's turn, so it may be a log or a prompt"
             fix = "to grade a log, name no MODEL; to have MODEL answer, set"
             problems.append(Problem(cause, f"{fix} `fields: {{input: messages}}`"))
-        if (cluster := spec.eval.cluster) and fields.get(cluster) in (None, ""):
+        if (cluster := spec.eval.cluster) and not cluster_name(fields, cluster):
             fix = nearest(cluster, fields.keys() - {cluster}, "give every sample its group")
             problems.append(Problem(f"the sample has no `{cluster}` to cluster by", fix))
         if CLASSIFICATION in spec.eval.metrics:

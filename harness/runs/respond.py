@@ -41,7 +41,9 @@ class Responder:
         self._params = spec.eval.params | tools
         self._has_app = any(model.provider == "py" for model in spec.models)
         specs = spec.eval.named_graders
-        self._references = {*_REFERENCES, spec.eval.cluster}
+        self._references = {*_REFERENCES}
+        if cluster := spec.eval.cluster:
+            self._references |= {cluster, cluster.partition(".")[0]}
         self._references.update(*(graders[n].reads for n in specs if not judge_stages(specs[n])))
         self._references.update(*(formula.fields for formula in graders.main.formulas))
         self._checks = graders.get(CHECKS)

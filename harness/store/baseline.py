@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from os import PathLike
 from typing import Self
 
@@ -24,8 +25,10 @@ class BaselineRuns:
     Its samples are the first run's, and then those that only the later ones have.
     """
 
-    def __init__(self, runs: Sequence[StoredRun]) -> None:
+    def __init__(self, runs: Sequence[StoredRun], are_repeats: bool = True) -> None:
+        """Unless the runs `are_repeats`, no sample of one is a sample of another."""
         self.runs = runs
+        self._are_repeats = are_repeats
         self.first = runs[0]
 
     @classmethod
@@ -46,6 +49,11 @@ class BaselineRuns:
     def member(self, name: str) -> "BaselineRuns":
         """A single eval stands for any member."""
         return BaselineRuns([run.members.get(name, run) for run in self.runs])
+
+    def unpaired(self) -> "BaselineRuns":
+        """Each day of logs is a draw of its own, though conversations open alike or share ids."""
+        are_logs = all(run.table.with_stored_answers().any() for run in self.runs)
+        return BaselineRuns(self.runs, are_repeats=not are_logs)
 
     def keys_beside(self, *others: FieldKeys) -> list[SampleKeys]:
         """Returns the baseline's keys and then those of `others`, by the fields that all share."""
@@ -93,9 +101,10 @@ class BaselineRuns:
     @cached_property
     def numbers(self) -> list[Ints]:
         """For each run, which of the baseline's samples each of its own is."""
-        if len(self.runs) == 1:
-            return [np.arange(len(self.first.table.repeats))]
-        return align(sample_keys(*(run.table.keys for run in self.runs)))
+        if len(self.runs) > 1 and self._are_repeats:
+            return align(sample_keys(*(run.table.keys for run in self.runs)))
+        starts = accumulate((len(run.table.repeats) for run in self.runs), initial=0)
+        return [np.arange(start, end) for start, end in pairwise(starts)]
 
     @cached_property
     def _first_seen(self) -> Ints:

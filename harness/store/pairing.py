@@ -87,7 +87,7 @@ def check_overlap(baseline: BaselineRuns, candidate: Candidate, partners: Partne
             cause += f", and {edited:,} were removed, or edited in what a grader reads"
         fix = (
             "run both on the same samples, or compare them as two separate draws: "
-            "`harness compare` and `harness run` take --unpaired"
+            "`harness compare` and `harness run` take --unpaired; `explain` takes one such run"
         )
         if baseline.first.table.numbers("scrubbed").any():
             fix += ", and with the same secrets set, since the baseline has [key] in their place"
@@ -103,6 +103,7 @@ class Pairing:
         paired: bool = True,
     ) -> None:
         """Raises unless the two can be compared, in this grader or in some."""
+        baseline = baseline if paired else baseline.unpaired()
         self.baseline = baseline
         self.candidate = candidate
         self.paired = paired

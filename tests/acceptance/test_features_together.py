@@ -406,3 +406,64 @@ def test_one_row_in_ten_may_be_skipped(blank, used):
     sheet = read_jsonl("sheet.jsonl")
     given = [row | {"choice": "" if n in blank else "Yes"} for n, row in enumerate(sheet)]
     assert harness.correct(run, given).labels.used == used
+
+
+def booking(cabin, bags):
+    def call(name, **arguments):
+        made = {"id": name, "function": {"name": name, "arguments": json.dumps(arguments)}}
+        result = {"role": "tool", "tool_call_id": name, "content": "ok"}
+        done = {"role": "assistant", "content": "Done."}
+        return [{"role": "assistant", "tool_calls": [made]}, result, done]
+
+    first, second = ({"role": "user", "content": text} for text in ("Book economy", "Add 2 bags"))
+    return [first, *call("book", cabin=cabin), second, *call("add_bags", n=bags)]
+
+
+BOOK = {"name": "book", "arguments": {"cabin": "economy"}}
+ADD_BAGS = {"name": "add_bags", "arguments": {"n": 2}}
+
+
+@pytest.mark.parametrize("is_joined", [False, True])
+@pytest.mark.parametrize(
+    ("log", "kept", "due"),
+    [(booking("business", 2), 1, BOOK), (booking("economy", 3), 5, ADD_BAGS)],
+)
+def test_an_exported_log_expects_what_the_user_has_asked_for_so_far(is_joined, log, kept, due):
+    row = {"id": "a", "expected_calls": [BOOK, ADD_BAGS]}
+    keywords = {"data": [row | {"messages": log}]}
+    if is_joined:
+        write("log.jsonl", [{"id": "a", "messages": log}])
+        keywords = {"data": [row | {"input": "Book economy"}], "completions": "log.jsonl"}
+    harness.export(harness.run({"grader": {"type": "tool_calls"}}, **keywords), "out.jsonl")
+    [exported] = read_jsonl("out.jsonl")
+    assert (len(exported["input"]), exported["expected_calls"]) == (kept, [due])
+
+
+@pytest.mark.parametrize("ids", ["a", "ab"])
+def test_a_logs_unreadable_line_is_one_failed_sample(ids):
+    line = json.dumps({"id": "a", "messages": booking("economy", 2)})
+    write("log.jsonl", f"{line}\n{line[:50]}\n")
+    data = [{"id": id, "input": id} for id in ids]
+    keywords = {"data": data, "completions": "log.jsonl", "allow_bad_rows": True}
+    counts = harness.run({"grader": {"regex": "."}}, **keywords).figures.samples
+    assert (counts.graded, counts.failed) == (1, 1)
+
+
+def test_days_of_logs_that_open_alike_are_not_pooled_as_repeats():
+    def day(good, total):
+        answers = ["ok"] * good + ["no"] * (total - good)
+        data = [{"input": "Hi", "completion": answer} for answer in answers]
+        return harness.run({"grader": {"exact": "ok"}}, data=data)
+
+    result = harness.compare([day(240, 300), day(100, 100)], day(235, 300), unpaired=True)
+    assert (result.baseline.score.value, result.n) == (pytest.approx(0.85), 700)
+
+
+def test_a_cluster_may_be_a_nested_field():
+    data = [{"input": f"q{n}", "completion": "ok" * (n % 2), "user": n % 10} for n in range(60)]
+    data = [row | {"meta": {"user": row["user"]}} for row in data]
+    flat, nested = (
+        harness.run({"grader": {"exact": "ok"}, "cluster": name}, data=data).figures.score
+        for name in ("user", "meta.user")
+    )
+    assert nested == flat

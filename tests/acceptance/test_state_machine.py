@@ -529,6 +529,18 @@ class Project(RuleBasedStateMachine):
             assert (result.ungraded, result.worst_case.value) == (skipped, close(worst))
             assert worst > -margin or not result.gate.passed
 
+    @rule()
+    def pool_unpaired_baselines(self):
+        """Stored answers are separate draws, and a model's answers to the same rows are repeats."""
+        checked["baseline: pooled and unpaired"] += 1
+        for _ in range(3):
+            self.run(1, None, None, None, None)
+        *old, new = self.runs[-3:]
+        result = harness.compare([run.path for run in old], new.path, unpaired=True)
+        assert result.baseline.score.n == len(new.samples) * (2 if self.stored else 1)
+        scores = [mean(oracle.means(run.grades).values()) for run in (*old, new)]
+        assert result.difference.value == close(scores[2] - mean(scores[:2]))
+
     @rule(share=shares, outage=outages)
     def gate_merged_shards(self, share, outage):
         checked["merge: with a gate"] += 1

@@ -8,6 +8,7 @@ from harness.analysis.agreement import confusion_of, hit_rates
 from harness.analysis.figures import ClassFigures, Classification
 from harness.datasets.slices import slice_order
 from harness.stats.f1 import class_f1, macro_f1
+from harness.store.blocks import Entries
 from harness.store.table import Table
 
 MAX_CLASSES = 1000
@@ -21,6 +22,7 @@ def classification(table: Table) -> Classification | None:
     None without an answer, or with over `MAX_CLASSES` different ideals.
     """
     answer, ideal = table.entries("class/answer"), table.entries("class/ideal")
+    ideal = _spelt_alike(ideal, _tells_case_apart(table))
     ideal = ideal.where(np.isin(ideal.record, answer.record))
     classes = sorted(ideal.counts(), key=slice_order)
     if not 0 < len(classes) <= MAX_CLASSES:
@@ -53,6 +55,26 @@ def classification(table: Table) -> Classification | None:
         },
         confusion_of(ideal, answer, repeats, classes),
     )
+
+
+def _tells_case_apart(table: Table) -> bool:
+    graders = table.spec.eval.named_graders.values()
+    return any(not getattr(grader, "ignore_case", True) for grader in graders)
+
+
+def _spelt_alike(ideal: Entries, by_case: bool) -> Entries:
+    """Ideals that the graders take for the same are one class, under its commonest spelling."""
+
+    def key(name: str) -> str:
+        return name.strip() if by_case else name.strip().casefold()
+
+    counts = np.bincount(ideal.code, minlength=len(ideal.names))
+    spellings: dict[str, str] = {}
+    for _, name in sorted(zip((-counts).tolist(), ideal.names, strict=True)):
+        spellings.setdefault(key(name), name.strip())
+    numbers = {each: number for number, each in enumerate(spellings)}
+    codes = np.array([numbers[key(name)] for name in ideal.names], int)
+    return ideal._replace(names=list(spellings.values()), code=codes[ideal.code])
 
 
 def _loosely(name: str) -> str:

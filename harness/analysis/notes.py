@@ -29,6 +29,8 @@ def eval_notes(run: StoredRun, summary: Summary) -> Iterator[str]:
             "Stopped early, once the outcome was settled. Stopping biases a score, and its "
             "interval does not allow for that. `harness resume` runs the rest."
         )
+    elif summary.samples.unrun and summary.score:
+        yield "The run is not finished, and its samples so far may not be typical of the rest."
     if count := summary.secrets_removed:
         yield f"Records in which a secret is stored, and shown to judges, as [key]: {count:,}."
         if run.graders.with_rules and summary.samples.invalid:

@@ -27,8 +27,12 @@ def flat_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
             }
             if run.manifest.kind == "table":
                 row |= {"model": part.spec.model_name, "variant": part.spec.variant}
+            effort = _effort(record)
+            # A stored answer's own latency and cost are its effort, and need no second column.
+            is_measured = record.calls or record.earlier_effort
+            ours = {*row, *effort} if is_measured else set(row)
             fields = ((name, value) for name, value in record.sample.items() if name != "id")
-            row |= {f"sample.{name}" if name in row else name: value for name, value in fields}
+            row |= {f"sample.{name}" if name in ours else name: value for name, value in fields}
             for name in part.graders:
                 grade = record.grade_by(name)
                 prefix = f"{name}." if part.graders.named else ""
@@ -41,7 +45,7 @@ def flat_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
                 row |= {f"{prefix}parts.{part}": score for part, score in parts}
                 row[f"{prefix or 'grade.'}reasoning"] = grade.reasoning
                 row[f"{prefix or 'grade.'}cost_usd"] = billed(grade.all_calls())
-            yield row | {"model.cost_usd": billed(record.calls)} | _effort(record)
+            yield row | {"model.cost_usd": billed(record.calls)} | effort
 
 
 def _effort(record: Record) -> dict[str, float | None]:
@@ -50,5 +54,5 @@ def _effort(record: Record) -> dict[str, float | None]:
     return {
         name: value
         for name, value in effort.items()
-        if value is not None or name not in record.sample
+        if value is not None or name not in record.sample or record.calls
     }

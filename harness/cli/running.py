@@ -184,6 +184,6 @@ def finish(done: "Run", as_json: bool) -> NoReturn:
     gate = done.figures.gate
     show(summary, as_json, summary_text)
     if gate and not gate.passed:
-        outcome = "is undecided" if gate.status == "undecided" else "fails"
+        outcome = "fails" if gate.status == "failed" else f"is {gate.status}"
         note(f"The gate {outcome}: {gate.reason}.")
     exit_with(summary.complete, [gate])

@@ -150,8 +150,11 @@ class EvalRunner:
     async def run(self, given: Sample) -> None:
         sample = replace(given, fields=dict(given.fields), outputs=dict(given.outputs))
         calls = sample.calls = []
+        asked: set[str] = set()
         try:
-            await self.plan.responder.respond(sample, partial(self._ask, sample, "model"), calls)
+            await self.plan.responder.respond(
+                sample, partial(self._ask, sample, asked, "model"), calls
+            )
             if calls and (self.on_trial or self.plan.preparer.awaiting_app):
                 self._check_app_fields(sample)
         except CallFailed as error:
@@ -159,7 +162,9 @@ class EvalRunner:
             named = self._graders.without_answer(sample, grade, self.plan.responder.may_add)
         else:
             sample.scrubbed |= any(call.reply.scrubbed for call in calls)
-            grade, named = await self._graders.grade(sample, partial(self._ask, sample, "judge"))
+            grade, named = await self._graders.grade(
+                sample, partial(self._ask, sample, asked, "judge")
+            )
         record = Record(
             id=sample.id,
             row=sample.row,
@@ -178,10 +183,18 @@ class EvalRunner:
         self._records.append(record)
         self._finish(record)
 
-    async def _ask(self, sample: Sample, role: Role, model: ModelSpec, request: Request) -> Call:
-        """Each reply is journalled as it arrives, so that none is paid for twice."""
+    async def _ask(
+        self, sample: Sample, asked: set[str], role: Role, model: ModelSpec, request: Request
+    ) -> Call:
+        """Each reply is journalled as it arrives, so that none is paid for twice.
+
+        `asked` holds the keys of the sample's calls so far.
+        """
         key = call_key(sample, role, model.name, request)
         reply = self._with_secrets.get(key) or self._journal.find(key)
+        if reply and key in asked:  # One reply serves both, as with a pair of equal answers.
+            reply = replace(reply, cached=True)
+        asked.add(key)
         if reply and reply.scrubbed and role == "model" and self._graders.with_rules:
             reply = None  # A rule needs the true answer, which is worth a second call.
         if reply is None:

@@ -54,11 +54,14 @@ def is_clear(changes: Scores, found: Estimate) -> bool:
 
 
 def _against_the_lead(changes: Scores, found: Estimate) -> tuple[Scores, Estimate]:
-    """A sample that was not run says nothing of either side, but one that failed may."""
+    """A sample that failed may say something of either side, and one that was left out does not.
+
+    A run that was cut short has only the start of its data, so the rest may be anything.
+    """
     if not changes.is_open:
         return changes, found
-    both_ran = changes.where(changes.was_run)
-    against = both_ran.at_lowest() if (found.value or 0) > 0 else both_ran.at_highest()
+    counted = changes if changes.is_cut_short else changes.where(changes.was_run)
+    against = counted.at_lowest() if (found.value or 0) > 0 else counted.at_highest()
     return against, mean(against)
 
 

@@ -78,6 +78,8 @@ class Scores:
     """Each score comes from a single verdict at one end of the scale, or from two such."""
     stopped_early: bool = False
     """The results decided when to stop, so no test for a fixed number of samples holds."""
+    is_cut_short: bool = False
+    """A cap or a crash ended the run, so its scores are of the first rows and no random draw."""
     higher_is_better: bool = True
     is_baseline: Bools | None = None
     """An unpaired difference has the rows of both runs, around 0, with the baseline's negated."""
@@ -222,6 +224,7 @@ def pool(members: Sequence[Scores], weights: Sequence[float], samples: Sequence[
         weights=tuple(weights),
         is_difference=first.is_difference,
         stopped_early=any(each.stopped_early for each in members),
+        is_cut_short=any(each.is_cut_short for each in members),
         higher_is_better=members[0].higher_is_better,
         is_baseline=np.concatenate(sides) if sides else None,
     )
@@ -283,6 +286,7 @@ def subtract(new: Scores, old: Scores, partners: Ints | None = None, paired: boo
         is_difference=True,
         is_binary=old.is_binary and new.is_binary,
         stopped_early=old.stopped_early or new.stopped_early,
+        is_cut_short=old.is_cut_short or new.is_cut_short,
         higher_is_better=new.higher_is_better,
     )
     return difference if partners is None else difference.with_unrun(unrun)

@@ -204,7 +204,10 @@ class Table(ABC):
             scores = replace(scores, low=low, high=high)
         at_an_end = np.isin(records.value, records.scale) | np.isnan(records.value)
         is_binary = self.spec.repeats == 1 and bool(at_an_end.all())
-        scores = replace(scores, is_binary=is_binary, stopped_early=self.stopped_early)
+        is_cut_short = self.unrun.samples > 0 and not self.stopped_early
+        scores = replace(
+            scores, is_binary=is_binary, stopped_early=self.stopped_early, is_cut_short=is_cut_short
+        )
         return scores.with_unrun(self.unrun.samples)
 
 

@@ -467,3 +467,50 @@ def test_a_cluster_may_be_a_nested_field():
         for name in ("user", "meta.user")
     )
     assert nested == flat
+
+
+@pytest.mark.parametrize("odd", ["Billing", "billing "])
+def test_an_ideal_that_is_typed_otherwise_is_no_class_of_its_own(odd):
+    pairs = [("bug", "bug")] * 4 + [("billing", "billing"), (odd, "billing"), ("billing", "bug")]
+    data = [{"input": f"q{n}", "ideal": a, "completion": b} for n, (a, b) in enumerate(pairs)]
+    spec = {"grader": {"type": "exact", "ignore_case": True}, "metrics": ["classification"]}
+    found = harness.run(spec, data=data).figures.classification
+    assert list(found.classes) == ["billing", "bug"]
+    assert found.macro_f1.value == pytest.approx((4 / 5 + 8 / 9) / 2)
+
+
+def test_a_table_that_the_cap_stopped_has_no_clear_winner(serve):
+    serve({"contains": "early", "reply": "ok"}, {"reply": "no"})
+    write("registry/models/m.yaml", "m: {price: {input: 0, output: 1000}, params: {max_tokens: 1}}")
+    variants = {"a": {"system": "early"}, "b": {"system": "late"}}
+    spec = {"grader": {"exact": "ok"}, "variants": variants}
+    table = harness.run(spec, "m", data=rows(300), max_cost=1).figures
+    best, other = table.runs
+    assert best.samples.unrun > 200 and best.score.n > 10 and other.difference.value == -1
+    assert not other.clear
+
+
+def test_a_column_of_costs_is_kept_beside_the_cost_of_the_call():
+    def app(prompt):
+        return {"completion": "ok", "cost_usd": 0.01}
+
+    [row] = harness.run({"grader": {"exact": "ok"}}, app, data=rows(1, cost_usd=125.5)).rows()
+    assert (row["sample.cost_usd"], row["cost_usd"]) == (125.5, 0.01)
+
+
+def test_a_proxys_refusal_names_the_proxy_and_hides_its_words(serve):
+    serve({"status": 407, "body": {"error": {"message": "bad login bWU6c2VjcmV0"}}})
+    with pytest.raises(harness.HarnessError, match="proxy") as caught:
+        harness.run({"grader": {"exact": "ok"}}, "m", data=rows(1))
+    assert "bWU6" not in str(caught.value)
+
+
+def test_one_reply_that_serves_both_orders_counts_once_after_a_resume(serve):
+    server = serve({"reply": "Tie"})
+    write("registry/models/j.yaml", "j: {price: {input: 0, output: 1000}, params: {max_tokens: 1}}")
+    data = rows(3, completion="same", completion2="same")
+    for cap in (0.0015, 0.0025):
+        sent = len(server.requests)
+        run = harness.run("pairwise", data=data, judge="j", max_cost=cap, cache="off")
+        usage = harness.resume(run, max_cost="none").figures.usage
+        assert usage.calls - usage.cached == len(server.requests) - sent

@@ -156,7 +156,10 @@ class ServerError:
         if self._says(_NO_MODEL) or status in (404, 405, 410) or self.param == "model":
             fix = "check the model's name, and the base URL, which mostly ends in /v1"
             return user_error(f"the model {at} was not found ({cause})", fix)
-        if status in (401, 403, 407) or self._says(_BAD_KEY):
+        if status == 407:  # Its message is left out, as a proxy may repeat the login.
+            fix = "put the right name and password in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY"
+            return user_error(f"the proxy for {at} refused the login (HTTP 407)", fix)
+        if status in (401, 403) or self._says(_BAD_KEY):
             fix = f"set {spec.api_key_env} to a key that may use this model"
             fix = fix if spec.api_key_env else "name the key's variable in the entry's api_key_env"
             return user_error(f"{at} refused the key ({cause})", fix)

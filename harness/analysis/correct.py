@@ -104,7 +104,7 @@ def correct(draw: Draw, width: float | None = None) -> Correction:
         labels_alone=evidence.labels_alone() if counts.samples else None,
         labels_needed=evidence.needed(width) if corrected else MIN_LABELS,
     )
-    notes += [*_caveats(draw, result, evidence), _next_step(result, counts.samples)]
+    notes += [*_caveats(draw, result, evidence), _next_step(result, counts.samples, draw)]
     return replace(result, notes=notes)
 
 
@@ -161,9 +161,15 @@ def _caveats(draw: Draw, result: Correction, evidence: Evidence) -> Iterator[str
         yield "The judge adds little to the labels: its verdicts hardly follow people's."
 
 
-def _next_step(result: Correction, have: int) -> str:
+def _next_step(result: Correction, have: int, draw: Draw) -> str:
     needed = result.labels_needed
     width = result.width
+    offered = {item for item, label in draw.given if label.from_queue}
+    if not result.corrected and len(offered) >= MIN_LABELS:
+        return (
+            f"Too few labels count, though {len(offered):,} of these answers have one. New or "
+            "changed samples come ahead of them, and `harness labels` asks for just those."
+        )
     if not result.corrected:
         state = "Too few labels to correct" if have else "The score is not checked against people"
         return f"{state}. Label at least {MIN_LABELS - have} more at random; 100 is a good start."

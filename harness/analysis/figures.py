@@ -144,7 +144,10 @@ class Audit(Result, frozen=True):
 
 
 class CascadeStats(Result, frozen=True):
-    """Accuracies are in percent, as in OpenCompass."""
+    """Accuracies are in percent, as in OpenCompass, and average each sample's repeats first.
+
+    The counts are of answers.
+    """
 
     rule_accuracy: float | None
     llm_accuracy: float | None

@@ -35,6 +35,8 @@ class Grader(Protocol):
     """The fields that it looks at, to which a table's headers are matched."""
     reads_everything: bool = False
     """It runs the user's code, which may look at any field."""
+    has_rubric: bool = False
+    """Negative points may take a score below the scale."""
     formulas: tuple[Formula, ...] = ()
     """The expressions in it, at any depth."""
     condition: Condition | None = None
@@ -59,10 +61,15 @@ class Grader(Protocol):
         """The graders that will read this sample: this one, and any that the sample brings."""
         return [self]
 
+    def penalty(self, fields: Mapping[str, Any]) -> float:
+        """How far below the scale this sample could score, in lengths of the scale."""
+        return 0.0
+
     def made_of(self, graders: "Collection[Grader]") -> None:
         """It reads whatever these graders read."""
         self.reads = frozenset[str]().union(*(each.reads for each in graders))
         self.reads_everything = any(each.reads_everything for each in graders)
+        self.has_rubric = any(each.has_rubric for each in graders)
         self.formulas = tuple(formula for each in graders for formula in each.formulas)
 
     def with_keys(self, keys: GraderKeys) -> Self:

@@ -1,6 +1,7 @@
 """The mean of an eval's several graders, each mapped to 0-1 with its best score at 1."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from harness.core.records import Grade, Sample
 from harness.graders.grader import Ask, Grader
@@ -17,6 +18,11 @@ class Overall(Grader):
         self._span = scale[1] - scale[0]
         self._scored = {name: grader for name, grader in graders.items() if grader.scale}
         self.made_of(graders.values())
+
+    def penalty(self, fields: Mapping[str, Any]) -> float:
+        """The deepest of its graders', since that one may be alone in applying."""
+        graders = (each for each in self._scored.values() if each.higher_is_better)
+        return max((grader.penalty(fields) for grader in graders), default=0.0)
 
     def prepare(self, sample: Sample) -> Sample:
         return sample

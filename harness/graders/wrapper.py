@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Mapping
+from typing import Any
 
 from harness.core.records import Grade, Sample
 from harness.graders.grader import Grader
@@ -19,6 +20,9 @@ class Wrapper(Grader):
 
     def prepare(self, sample: Sample) -> Sample:
         return self.inner.prepare(sample)
+
+    def penalty(self, fields: Mapping[str, Any]) -> float:
+        return self.inner.penalty(fields)
 
     def part(self, name: str) -> Grader:
         return self.inner

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from itertools import tee
 from typing import NamedTuple
 
+from harness.labelling.events import WrittenSheet
 from harness.labelling.index import Given, LabelIndex
 from harness.labelling.label import Label, latest_of_each
 from harness.labelling.own_file import sources
 from harness.labelling.question import Item, Question, run_id
 from harness.labelling.queue import Queue, QueueEntry
-from harness.labelling.start import GAP_COST, Place, labelled_start
+from harness.labelling.start import LABELS_PER_GAP, Place, labelled_start
 from harness.labelling.studied import StudiedFinding, studied
 
 
@@ -92,7 +93,7 @@ def draw(queue: Queue, source: Source | None = None) -> Draw:
 def early_note(count: int) -> str:
     return (
         f"Labels left out, as they cover only a part of the run's random order: {count:,}. "
-        f"They count once at most 1 in {GAP_COST + 1} ahead of them lacks a label. "
+        f"They count once at most 1 in {LABELS_PER_GAP + 1} ahead of them lacks a label. "
         "`harness labels` and the viewer ask for the answers that lack one."
     )
 
@@ -102,17 +103,19 @@ def _offered(queue: Queue, source: Source) -> list[DrawStep]:
     own = {run_id(question.run) for question in queue.questions}
     if all(label.run_id in own and not label.from_queue for label in source.labels.standing):
         return []
-    return _start((_step(queue, source, entry) for entry in queue.entries), is_listed=False)
+    return _start((_step(queue, source, entry) for entry in queue.entries), queue, is_listed=False)
 
 
-def _start(steps: Iterator[DrawStep], is_listed: bool) -> list[DrawStep]:
+def _start(steps: Iterator[DrawStep], queue: Queue, is_listed: bool) -> list[DrawStep]:
     """`is_listed` says that people were asked for every one of the steps."""
+    on_sheets = {key for sheet in queue.store.events(WrittenSheet) for key in sheet.rows}
 
     def place(step: DrawStep) -> Place:
         if any(item.is_worked_example for item in step.labels):
             return Place.FILLED
         if step.skipped:
-            return Place.EMPTY
+            was_asked = is_listed or any(item.key in on_sheets for item in step.labels)
+            return Place.SKIPPED if was_asked else Place.EMPTY
         is_offered = any(label.from_queue for each in step.labels.values() for label in each)
         return Place.OFFERED if is_offered or is_listed else Place.FILLED
 
@@ -155,7 +158,7 @@ def _vouched_pairs(queue: Queue, source: Source, given: Sequence[Given]) -> list
         return step.entry.id in source.blank or all(side & slots for side in sides)
 
     listed = (_step(queue, source, entry) for entry in queue.entries if entry.id in ids)
-    return _start(filter(is_drawn, listed), is_listed=True) if ids else []
+    return _start(filter(is_drawn, listed), queue, is_listed=True) if ids else []
 
 
 def _users_own(question: Question, given: Sequence[Given]) -> list[Given]:

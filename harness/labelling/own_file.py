@@ -48,7 +48,7 @@ class LabelRow(msgspec.Struct, frozen=True):
     """A digest of what the person was asked, and of the fields beside the answer."""
 
 
-class _Fit(IntEnum):
+class _CellMatch(IntEnum):
     NONE = 0
     REFORMATTED = 1
     """The cells are what a spreadsheet makes of the answers."""
@@ -252,11 +252,11 @@ def _bound(
         which = f"repeat {row.repeat} of " if row.repeat else ""
         cause = f"the run has no record of {which}the sample {row.id!r:.60}"
         raise user_error(cause, "correct the id, or remove the row")
-    fitting: dict[Question, tuple[_Fit, Bound]] = {}
+    fitting: dict[Question, tuple[_CellMatch, Bound]] = {}
     for question, record in records:
         item = question.item(record, row.criterion)
         for fit, as_meant in _readings(row, shown, item):
-            best_so_far = fitting[question][0] if question in fitting else _Fit.NONE
+            best_so_far = fitting[question][0] if question in fitting else _CellMatch.NONE
             if fit > best_so_far:
                 fitting[question] = fit, Bound(as_meant, item, bool(shown or row.answer_hash))
     if not fitting and is_paired:
@@ -271,7 +271,7 @@ def _bound(
 
 def _readings(
     row: LabelRow, shown: dict[str, object], item: Item
-) -> Iterator[tuple[_Fit, LabelRow]]:
+) -> Iterator[tuple[_CellMatch, LabelRow]]:
     """How well the row fits the item, and for a pair how well it does in the other order."""
     run = item.question.run
     own = item.record.sample
@@ -288,16 +288,16 @@ def _readings(
         yield _fit(cells, item), replace(row, choice=choice)
 
 
-def _fit(cells: Sequence[tuple[object, str]], item: Item) -> _Fit:
+def _fit(cells: Sequence[tuple[object, str]], item: Item) -> _CellMatch:
     """How well these cells show the item's answers."""
     own = item.record.sample
     seen = item.answers
     pairs = [(cell, (own[name], seen[name])) for cell, name in cells if own.get(name) is not None]
     if all(cell in forms for cell, forms in pairs):
-        return _Fit.EXACT
+        return _CellMatch.EXACT
     if all(any(same_cell(cell, form) for form in forms) for cell, forms in pairs):
-        return _Fit.REFORMATTED
-    return _Fit.NONE
+        return _CellMatch.REFORMATTED
+    return _CellMatch.NONE
 
 
 def _other_answer(file: Path | str = "") -> HarnessError:

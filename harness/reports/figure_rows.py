@@ -139,12 +139,19 @@ def _cascade_rows(stats: CascadeStats) -> Iterator[Line]:
     rule, judge = (percent(x and x / 100) for x in (stats.rule_accuracy, stats.llm_accuracy))
     saved = plural(stats.judge_calls_saved, "judge call")
     yield "rule", f"accepted {rule}, unsure of {stats.rule_unsure:,}; {saved} saved"
-    yield "judge", f"accepted {judge} of the {stats.llm_evaluated:,} that it saw"
+    seen = f"of the {stats.llm_evaluated:,} that it saw"
+    if stats.llm_evaluated and judge != percent(stats.llm_correct / stats.llm_evaluated):
+        yield (
+            "judge",
+            f"accepted {stats.llm_correct:,} {seen}; {judge} if each sample weighs the same",
+        )
+    else:
+        yield "judge", f"accepted {judge} {seen}"
     if audit := stats.audit:
         rate = estimate(audit.disagreement, audit.interval)
         yield "audit", f"the judge rejects {rate} of {plural(audit.n, 'accepted answer')}"
     if count := stats.disagreements.count:
-        yield "stages differ", f"on {plural(count, 'sample')}: {some(stats.disagreements.ids)}"
+        yield "stages differ", f"on {plural(count, 'answer')}: {some(stats.disagreements.ids)}"
 
 
 def _panel_rows(panel: PanelStats) -> Iterator[Line]:

@@ -171,7 +171,9 @@ def _has_results(run: StoredRun) -> bool:
 
 def _refuse(folder: Path, differences: list[str]) -> None:
     if differences:
-        fix = "choose another --out; to continue it, undo the change or use `harness resume`"
+        fix = (
+            "start a new run or regrade, with another --out; to continue this one, undo the change"
+        )
         raise user_error("\n  ".join(["this is another run:", *differences]), fix, folder)
 
 

@@ -45,10 +45,10 @@ def plan_regrade(
         graders, stored = spec.named_graders, part.spec.eval.named_graders
         same = _unchanged(graders, stored, part, resolver, only)
         same_rules = _unchanged(_rules(graders), _rules(stored), part, resolver, only)
-        has_changes = len(same) < len(graders)
-        if has_changes:
-            changed.add(part.path)
-        keeps = _kept(spec, same, only) if has_changes or keeps_grades else {}
+        has_other_graders = len(same) < len(graders) or len(graders) < len(stored)
+        # An eval with checks is planned several times, and the last plan is the one that holds.
+        has_changed[part.path] = has_other_graders or spec.gate != part.spec.eval.gate
+        keeps = _kept(spec, same, only) if has_changed[part.path] or keeps_grades else {}
         regrade = regrade.but(keeps=keeps, same_rules=same_rules)
         return EvalPlan(regrade, resolver.functions, only in (None, CHECKS) and not spec.metaeval)
 
@@ -60,14 +60,14 @@ def plan_regrade(
         return planned_with_checks(now, resolver, partial(plan_part, part, keeps_grades))
 
     members, weights, gate, notes = _set_now(run, resolver)
-    changed: set[Path] = set()
+    has_changed: dict[Path, bool] = {}
     evals = [planned(part, keeps_grades=bool(only)) for part in members]
     if only:
         _check_has_grader(evals, only)
-    elif changed:
+    elif any(has_changed.values()) or _is_another_set(run, members, weights, gate):
         # Everything is graded again only if nothing has changed, in any member.
         evals = [
-            plan if part.path in changed else planned(part, keeps_grades=True)
+            plan if has_changed[part.path] else planned(part, keeps_grades=True)
             for part, plan in zip(members, evals, strict=True)
         ]
     plan = Plan(run.manifest.name, evals, resolver, run.manifest.kind, weights, notes, gate)
@@ -111,6 +111,13 @@ def _set_now(run: StoredRun, resolver: Resolver) -> _Parts:
         weights = {member: weights[member] for member in kept}
     runs = [run.members[member] for member in kept]
     return _Parts(runs, weights, resolver.registry.eval_set(name).gate, notes)
+
+
+def _is_another_set(
+    run: StoredRun, members: Sequence[StoredRun], weights: Weights, gate: GateSpec | None
+) -> bool:
+    before = len(run.parts), run.manifest.weights, run.written_gates.whole
+    return run.manifest.kind == "set" and (len(members), weights, gate) != before
 
 
 def _eval_now(run: StoredRun, resolver: Resolver) -> EvalSpec:

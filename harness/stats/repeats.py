@@ -66,4 +66,4 @@ class Repeats:
         scores = self.scores(records.value, scale=records.scale)
         if records.low is not records.high:
             scores = replace(scores, low=self.average(records.low), high=self.average(records.high))
-        return replace(scores, higher_is_better=records.higher_is_better)
+        return replace(scores, penalty=records.penalty, higher_is_better=records.higher_is_better)

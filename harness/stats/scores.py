@@ -80,6 +80,8 @@ class Scores:
     """The results decided when to stop, so no test for a fixed number of samples holds."""
     is_cut_short: bool = False
     """A cap or a crash ended the run, so its scores are of the first rows and no random draw."""
+    penalty: float = 0.0
+    """How far below the scale a rubric's sample could score, in lengths of the scale."""
     higher_is_better: bool = True
     is_baseline: Bools | None = None
     """An unpaired difference has the rows of both runs, around 0, with the baseline's negated."""
@@ -98,6 +100,11 @@ class Scores:
     @property
     def span(self) -> float:
         return self.scale[1] - self.scale[0]
+
+    @property
+    def possible(self) -> Scale:
+        """The least and the most that a sample without a record could score."""
+        return self.scale[0] - self.penalty * self.span, self.scale[1]
 
     @property
     def is_open(self) -> bool:
@@ -145,7 +152,7 @@ class Scores:
         if self.higher_is_better:
             return self
         value, high, low = (sum(self.scale) - each for each in (self.value, self.low, self.high))
-        return replace(self, value=value, low=low, high=high, higher_is_better=True)
+        return replace(self, value=value, low=low, high=high, penalty=0, higher_is_better=True)
 
     def ungraded_where(self, rows: Bools, low: float | Floats, high: float | Floats) -> Self:
         """These scores with no value in these rows, but only these bounds."""
@@ -166,7 +173,7 @@ class Scores:
         return replace(
             self,
             value=np.append(self.value, np.full(count, np.nan)),
-            low=np.append(self.low, np.full(count, self.scale[0])),
+            low=np.append(self.low, np.full(count, self.possible[0])),
             high=np.append(self.high, np.full(count, self.scale[1])),
             was_run=np.append(self.was_run, np.zeros(count, bool)),
             cluster=None if self.cluster is None else np.append(self.cluster, _loners(count)),
@@ -245,6 +252,7 @@ def mean_across(graders: Sequence[Scores]) -> Scores:
         value=average([scores.value for scores in each]),
         low=average([scores.low for scores in each]),
         high=average([scores.high for scores in each]),
+        penalty=max(scores.penalty for scores in each),
     )
 
 
@@ -269,7 +277,7 @@ def subtract(new: Scores, old: Scores, partners: Ints | None = None, paired: boo
         new = new.with_unrun(1).where(partners)
     is_newly_skipped = np.isnan(new.low) & ~np.isnan(old.value)
     if is_newly_skipped.any():
-        new = new.ungraded_where(is_newly_skipped, *new.scale)
+        new = new.ungraded_where(is_newly_skipped, *new.possible)
     value = new.value - old.value
     value[abs(value) < _ROUNDING * old.span] = 0
     cluster = old.cluster

@@ -31,7 +31,7 @@ from harness.store.measures import (
     part_measures,
 )
 
-VERSION = 3
+VERSION = 4
 STATUSES: tuple[Status, ...] = get_args(Status)
 CALL_VALUES = ("cached", "cut_off", "input_tokens", "output_tokens", "cost_usd", "latency_s")
 LABEL_VALUES = ("score", "even", "united")
@@ -97,11 +97,13 @@ def _of_grades(grader: Grader, grades: Sequence[Grade], records: Sequence[Record
     undecided = [n for n, g in enumerate(grades) if g.status in _UNDECIDED or g.at_best is not None]
     bounds = [grader.bounds(grades[number]) for number in undecided]
     yield "bounds", Entries.of(undecided, [""] * len(undecided), bounds)
+    if grader.has_rubric:
+        yield "penalty", np.array([grader.penalty(record.sample) for record in records])
     groups: dict[str, list[tuple[int, str, float]]] = defaultdict(list)
     for number, grade in enumerate(grades):
         measures = [] if DETAILS.isdisjoint(grade.details) else list(detail_measures(grade))
         if grade.parts:
-            measures += part_measures(grader, grade, records[number].sample.get("choice"))
+            measures += part_measures(grader, grade, records[number].sample)
         for group, name, value in measures:
             groups[group].append((number, name, value))
     for group, entries in groups.items():

@@ -11,6 +11,7 @@ from harness.graders.judges.rubric import ByCriteria
 from harness.graders.judges.swap import BothOrders
 from harness.graders.matchers.function import ERROR
 from harness.graders.rule import PART_SCORES, ideals
+from harness.store.keys import Fields
 
 _LONGEST_CLASS = 200
 DETAILS = frozenset(
@@ -47,7 +48,7 @@ def detail_measures(grade: Grade) -> Iterator[Measure]:
             yield Measure("tools", call["name"])
 
 
-def part_measures(grader: Grader, grade: Grade, label: object) -> Iterator[Measure]:
+def part_measures(grader: Grader, grade: Grade, fields: Fields) -> Iterator[Measure]:
     """The measures of a cascade, a rubric, a panel or a swap, at any depth of the grader."""
     if grade.status in ("failed", "skipped"):
         return
@@ -55,7 +56,7 @@ def part_measures(grader: Grader, grade: Grade, label: object) -> Iterator[Measu
         yield from _of_stages(grader, grade)
     if _parts_disagree(grader, grade):
         yield Measure("parts", "disputed")
-    yield from _of_nested(grader, grade, label, member="")
+    yield from _of_nested(grader, grade, fields, member="")
     yield from (Measure("errors", error) for error in _errors_in_parts(grade))
 
 
@@ -83,19 +84,19 @@ def answered_class(record: Record) -> list[str]:
     return [answer.strip()[:_LONGEST_CLASS]]
 
 
-def _of_nested(grader: Grader, grade: Grade, label: object, member: str) -> Iterator[Measure]:
+def _of_nested(grader: Grader, grade: Grade, fields: Fields, member: str) -> Iterator[Measure]:
     if isinstance(grader, ByCriteria):
-        yield from _of_criteria(grade)
+        yield from _of_criteria(grader, grade, fields)
     elif isinstance(grader, Panel) and grade.status == "graded":
         agreeing = {name: part.choice == grade.choice for name, part in grade.parts.items()}
         yield from (Measure("panel", name, agrees) for name, agrees in agreeing.items())
         yield Measure("parts", "unanimous", all(agreeing.values()))
     elif isinstance(grader, BothOrders) and grade.status != "failed":
-        yield from _of_orders(grader, grade, label, member)
+        yield from _of_orders(grader, grade, fields.get("choice"), member)
     for name, part in grade.parts.items():
         if part.parts:
             seat = name if isinstance(grader, Panel) else member
-            yield from _of_nested(grader.part(name), part, label, seat)
+            yield from _of_nested(grader.part(name), part, fields, seat)
 
 
 def _parts_disagree(grader: Grader, grade: Grade) -> bool:
@@ -124,10 +125,10 @@ def _of_stages(cascade: Cascade, grade: Grade) -> Iterator[Measure]:
         yield Measure("stages", "audit_rejected", not by_judge)
 
 
-def _of_criteria(grade: Grade) -> Iterator[Measure]:
-    for name, part in grade.parts.items():
-        if part.score is not None:
-            yield Measure("criteria", name, part.score)
+def _of_criteria(rubric: ByCriteria, grade: Grade, fields: Fields) -> Iterator[Measure]:
+    yield from (
+        Measure("criteria", *each) for each in rubric.criterion_scores(grade, fields).items()
+    )
     yield from (Measure("tags", *each) for each in grade.details.get("tags", {}).items())
     yield from (Measure("penalty_tags", tag) for tag in grade.details.get("penalty_tags", ()))
 

@@ -154,7 +154,7 @@ class Pairing:
             before = self.before(name).value[in_baseline]
             was_graded[self.partners.same[in_baseline]] = ~np.isnan(before)
             is_newly_skipped = was_graded & np.isnan(own.low)
-            graders.append(own.ungraded_where(is_newly_skipped, *own.scale))
+            graders.append(own.ungraded_where(is_newly_skipped, *own.possible))
             is_ungraded |= is_newly_skipped
         bounds = mean_across(graders).on(overall.scale)
         return overall.ungraded_where(is_ungraded, bounds.low, bounds.high)

@@ -162,6 +162,11 @@ class Table(ABC):
             low, high = scores.value.copy(), scores.value.copy()
             low[undecided.record], high[undecided.record] = undecided.values.T
             scores = replace(scores, low=low, high=high)
+        if own.has_rubric and len(self):
+            penalty = self.numbers(f"grader/{grader}/penalty")
+            is_failed = self.has_status("failed", grader)
+            low = np.where(is_failed, scores.scale[0] - penalty * scores.span, scores.low)
+            scores = replace(scores, low=low, penalty=float(penalty.max()))
         return replace(scores, higher_is_better=own.higher_is_better)
 
     def scores(self, grader: str = MAIN) -> Scores:
@@ -199,7 +204,7 @@ class Table(ABC):
             share = missing / (self.repeats.counts + missing)
             low, high = (
                 recorded + (end - recorded) * share
-                for recorded, end in zip((scores.low, scores.high), scores.scale, strict=True)
+                for recorded, end in zip((scores.low, scores.high), scores.possible, strict=True)
             )
             scores = replace(scores, low=low, high=high)
         at_an_end = np.isin(records.value, records.scale) | np.isnan(records.value)

@@ -356,10 +356,11 @@ def test_a_sets_regrade_pays_only_for_the_judge_that_changed(serve, keywords):
         write(
             "registry/evals/e.yaml",
             f"a: {{dataset: e.jsonl, graders: {{tone: {{criterion: {tone}}}}}}}\n"
-            "b: {dataset: e.jsonl, grader: {criterion: Is true.}}",
+            "b: {dataset: checked.jsonl}",
         )
 
     save("Is kind.")
+    write("registry/data/checked.jsonl", rows(5, completion="ok", checks=[{"criterion": "True."}]))
     write("registry/eval_sets/s.yaml", "s: {evals: [a, b]}")
     write("registry/data/e.jsonl", rows(5, completion="ok"))
     run = harness.run("s", judge="judge", cache="off")
@@ -367,6 +368,10 @@ def test_a_sets_regrade_pays_only_for_the_judge_that_changed(serve, keywords):
     assert len(server.requests) == 20
     save("Is warm.")
     assert harness.regrade(run, cache="off", **keywords).figures.samples.graded == 10
+    assert len(server.requests) == 25
+    save("Is kind.")
+    write("registry/eval_sets/s.yaml", "s: {evals: [a, b], gate: {fail_under: 0.5}}")
+    assert harness.regrade(run, cache="off").passed
     assert len(server.requests) == 25
 
 
@@ -514,3 +519,61 @@ def test_one_reply_that_serves_both_orders_counts_once_after_a_resume(serve):
         run = harness.run("pairwise", data=data, judge="j", max_cost=cap, cache="off")
         usage = harness.resume(run, max_cost="none").figures.usage
         assert usage.calls - usage.cached == len(server.requests) - sent
+
+
+RUBRIC = [{"criterion": "helps", "points": 5}, {"criterion": "harms", "points": -8}]
+
+
+@pytest.mark.parametrize("fails", ["app", "judge"])
+@pytest.mark.parametrize("beside", [{}, {"any": {"regex": "."}}])
+def test_an_outage_passes_no_gate_on_a_rubric_with_penalties(fails, beside):
+    def app(prompt):
+        return 1 / 0 if fails == "app" and prompt in ("q0", "q1") else f"a{prompt}"
+
+    def judge(prompt):
+        is_down = "aq0" in str(prompt) or "aq1" in str(prompt)
+        return 1 / 0 if is_down else "No" if "harms" in str(prompt) else "Yes"
+
+    spec = {"graders": {"care": {"type": "judge", "spec": "criterion"}, **beside}}
+    run = harness.run(spec, app, data=rows(10, rubric=RUBRIC), judge=judge, fail_under=0.75)
+    assert run.figures.graders["care"].score.bounds == pytest.approx((0.48, 1))
+    assert run.figures.score.bounds[0] <= (0.48 + len(beside)) / (1 + len(beside)) + 1e-9
+    assert run.passed is False
+
+
+def test_unrun_samples_of_a_rubric_may_have_every_penalty(serve):
+    serve({"contains": "harms", "reply": "No"}, {"reply": "Yes"})
+    data = rows(10, rubric=RUBRIC, completion="ok")
+    run = harness.run("criterion", data=data, judge="judge")
+    records = run.path / "samples.jsonl"
+    records.write_text("".join(records.read_text().splitlines(keepends=True)[:8]))
+    assert harness.Run(run.path).figures.score.bounds == pytest.approx((0.48, 1))
+
+
+def test_a_penalty_without_a_verdict_shows_as_met():
+    def judge(prompt):
+        return "Hm." if "harms" in str(prompt) else "Yes"
+
+    run = harness.run("criterion", data=rows(3, rubric=RUBRIC, completion="ok"), judge=judge)
+    assert run.figures.criteria["harms"].value == 1
+
+
+@pytest.mark.parametrize("written", [100, 200])
+def test_stray_labels_below_the_labelled_start_do_not_widen_the_draw(written):
+    write("registry/modelgraded/right.yaml", JUDGE)
+    old, new = (
+        harness.run(
+            "right",
+            data=[
+                row | {"completion": text if n % 6 == 0 else "a"} for n, row in enumerate(rows(400))
+            ],
+            judge=lenient,
+        )
+        for text in ("a", "b")
+    )
+    harness.labels(old, n=written, output="first.jsonl")
+    harness.labels(old, add=[row | {"choice": "Yes"} for row in read_jsonl("first.jsonl")[:100]])
+    harness.labels(old, new, output="second.jsonl")
+    harness.labels(old, new, add=[row | {"choice": "Yes"} for row in read_jsonl("second.jsonl")])
+    found = harness.correct(old)
+    assert (found.labels.skipped, found.corrected.value) == (0, 1)

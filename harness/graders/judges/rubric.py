@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from harness.core.records import Grade, Sample
 from harness.core.values import parse_json
-from harness.errors import user_error
+from harness.errors import HarnessError, user_error
 from harness.graders.grader import Ask, Grader
 from harness.graders.wrapper import Wrapper, failure_among, together
 from harness.specs.judge import Criterion, Rubric
@@ -26,6 +26,7 @@ class ByCriteria(Wrapper):
     def __init__(self, inner: Grader, rubric: Rubric | Literal["from_sample"]) -> None:
         super().__init__(inner)
         self.reads = inner.reads - {"criterion"} | set(_FIELDS)
+        self.has_rubric = True
         self._rubric = () if rubric == "from_sample" else rubric
         self._reader: TypeAdapter[Rubric] = TypeAdapter(Rubric)
 
@@ -56,6 +57,22 @@ class ByCriteria(Wrapper):
         if unscored := {tag for each in criteria.values() for tag in each.tags} - by_tag.keys():
             grade.details["penalty_tags"] = sorted(unscored)
         return grade
+
+    def penalty(self, fields: Mapping[str, Any]) -> float:
+        try:
+            worths = [points(criterion) for criterion in self.criteria(fields).values()]
+        except HarnessError:  # The row could not be read, or this grader does not apply to it.
+            return 0.0
+        return fsum(max(-each, 0) for each in worths) / fsum(max(each, 0) for each in worths)
+
+    def criterion_scores(self, grade: Grade, fields: Mapping[str, Any]) -> dict[str, float]:
+        """Each criterion's score. One with no verdict has its worst, so a penalty counts as met."""
+        scores = {name: part.score for name, part in grade.parts.items() if part.score is not None}
+        if unread := [name for name in scores if grade.parts[name].status == "invalid"]:
+            criteria = self.criteria(fields)
+            for name in criteria.keys() & unread:
+                scores[name] = self._worst_and_best(criteria[name], grade.parts[name])[0]
+        return scores
 
     def criteria(self, fields: Mapping[str, Any]) -> dict[str, Criterion]:
         """The sample's own, or else the judge's, by name."""

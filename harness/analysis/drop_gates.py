@@ -1,7 +1,7 @@
 """`--margin` and `--fail-if-worse`: gates on the difference from a baseline."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -28,6 +28,7 @@ from harness.stats.paired import (
 )
 from harness.store.manifest import Stop
 
+_OUTAGE = "samples that failed or have no verdict could explain the difference"
 _FINISH = "resume what failed or was not run, and skip nothing that the baseline graded"
 
 
@@ -72,8 +73,10 @@ def drop_checks(rule: GateRule, result: Comparison, stop: Stop | None = None) ->
     if margin and not stop and any(check.gate.status == "undecided" for check in checks):
         checks = _with_samples_needed(checks, _samples_needed(list(gated.values()), margin))
     is_overall_gated = margin is None and MAIN not in gated and not rule.corrected
-    if is_overall_gated and result.difference.sign < 0:
+    if is_overall_gated and result.difference.sign < 0 and result.clear:
         checks.append(Check(outcome("failed", "overall: the score clearly dropped")))
+    elif is_overall_gated and result.difference.sign < 0:
+        checks.append(Check(outcome("incomplete", f"overall: the score is lower, but {_OUTAGE}")))
     return _with_removed(checks, result.removed)
 
 
@@ -188,6 +191,7 @@ def _by_people(result: Comparison, among: int = 1) -> Comparison:
     return replace(
         result,
         difference=corrected,
+        clear=bool(corrected.sign),
         worst_case=Estimate(value, (low, high)),
         hidden_drop=corrected.value - value,
         changed=p_from_interval(corrected.interval) * among < LEVEL,
@@ -195,15 +199,25 @@ def _by_people(result: Comparison, among: int = 1) -> Comparison:
     )
 
 
+def _dropped(result: Comparison) -> Iterator[tuple[str, Comparison]]:
+    """Whatever scores significantly lower, each with what a reason calls it."""
+    if result.difference.sign < 0 and result.changed is not False:
+        yield "the score", result
+    for name, member in _members(result).items():
+        for part in (member, *member.graders.values()):
+            if part.changed and (part.difference.value or 0) < 0:
+                yield name, part
+
+
 def _clear_drop(result: Comparison) -> str:
     """What has clearly dropped, if anything has."""
-    if result.difference.sign < 0 and result.changed is not False:
-        return "the score clearly dropped"
-    for name, member in _members(result).items():
-        parts = [member, *member.graders.values()]
-        if any(part.changed and (part.difference.value or 0) < 0 for part in parts):
-            return f"{name} clearly dropped"
-    return ""
+    names = (name for name, part in _dropped(result) if not _may_be_an_outage(part))
+    return next((f"{name} clearly dropped" for name in names), "")
+
+
+def _may_be_an_outage(result: Comparison) -> bool:
+    """Whether failed calls and missing verdicts could explain the whole difference."""
+    return bool(result.difference.sign) and not result.clear
 
 
 def _members(result: Comparison) -> Mapping[str, Comparison]:
@@ -213,6 +227,8 @@ def _members(result: Comparison) -> Mapping[str, Comparison]:
 def _no_clear_drop(result: Comparison) -> Gate:
     if drop := _clear_drop(result):
         return outcome("failed", drop)
+    if any(_dropped(result)):
+        return outcome("incomplete", f"the score is lower, but {_OUTAGE}")
     parts = [result, *_members(result).values()]
     if any((part.ungraded or part.hidden_drop) and part.worst_case.sign < 0 for part in parts):
         if result.ungraded:
@@ -224,6 +240,8 @@ def _no_clear_drop(result: Comparison) -> Gate:
 
 def _within(result: Comparison, margin: float) -> Gate:
     verdict = non_inferiority(result.difference.interval, margin)
+    if verdict != "pass" and result.difference.sign < 0 and _may_be_an_outage(result):
+        return outcome("failed", f"a drop of {margin:g} is not ruled out, though {_OUTAGE}")
     if verdict == "fail":
         return outcome("failed", f"the score dropped by more than {margin:g}")
     if verdict == "inconclusive" and result.difference.sign < 0:

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.core.records import Grade, Sample
 from harness.graders.grader import Grader
+from harness.graders.rule import PART_SCORES
 
 _LONGEST_REASON = 500
 
@@ -31,7 +32,9 @@ class Wrapper(Grader):
 def why(grade: Grade) -> str:
     """A grade's reason on one line. A judge's is its reasoning, and not only its verdict."""
     words = " ".join((grade.reasoning if grade.calls else grade.reason).split())
-    text = words or grade.details.get("problem") or grade.choice or grade.status
+    parts = grade.details.get(PART_SCORES, {}).items()
+    scores = ", ".join(f"{name} {score:g}" for name, score in parts)
+    text = words or grade.details.get("problem") or scores or grade.choice or grade.status
     return text if len(text) <= _LONGEST_REASON else f"{text[:_LONGEST_REASON]}…"
 
 

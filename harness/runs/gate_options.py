@@ -25,6 +25,7 @@ def check_options(plan: Plan, rule: GateRule, options: RunOptions) -> None:
 
 def check_rule(plan: Plan, rule: GateRule) -> None:
     _check_names(plan, rule)
+    _check_can_fail(plan, rule)
     scales = [g.scale for each in plan.evals for g in each.graders.values() if g.scale]
     if not scales:
         return
@@ -35,6 +36,16 @@ def check_rule(plan: Plan, rule: GateRule) -> None:
         highest = max((limits[name] for name in scores & limits.keys()), default=None)
         check_on_scale(flag, highest, max(high for _, high in scales) + span)
         check_on_scale(flag, limits.get(PASS_RATE), 1)
+
+
+def _check_can_fail(plan: Plan, rule: GateRule) -> None:
+    """A share in place of a rating, such as 0.8 on a scale from 1 to 5, would always pass."""
+    for name, limit in rule.fail_under.items():
+        graders = (each.graders.get(name or "") for each in plan.evals)
+        scales = [grader.scale for grader in graders if grader and grader.scale]
+        if scales and all(0 < limit < low for low, _ in scales):
+            fix = "give it in the grader's own units, from {:g} to {:g}".format(*scales[0])
+            raise user_error(f"--fail-under {name}={limit:g} is below the grader's scale", fix)
 
 
 def _check_names(plan: Plan, rule: GateRule) -> None:

@@ -577,3 +577,25 @@ def test_stray_labels_below_the_labelled_start_do_not_widen_the_draw(written):
     harness.labels(old, new, add=[row | {"choice": "Yes"} for row in read_jsonl("second.jsonl")])
     found = harness.correct(old)
     assert (found.labels.skipped, found.corrected.value) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("gate", "status"), [({"fail_if_worse": True}, "incomplete"), ({"margin": 0.05}, "failed")]
+)
+@pytest.mark.parametrize("beside", [{}, {"any": {"regex": "."}}])
+def test_missing_verdicts_are_not_blamed_on_the_app(gate, status, beside):
+    def mute(prompt):
+        return "Hm." if "0 ok" in str(prompt) else "Yes"
+
+    write("registry/modelgraded/right.yaml", JUDGE)
+    spec = {"graders": {"right": {"type": "judge", "spec": "right"}, **beside}}
+    data = rows(200, completion="ok")
+    old, new = (harness.run(spec, data=data, judge=judge) for judge in (lenient, mute))
+    found = harness.compare(old, new, **gate).gate
+    assert found.status == status and "no verdict" in found.reason
+
+
+def test_a_share_is_refused_as_the_limit_of_a_rating():
+    spec = {"graders": {"tone": {"type": "judge", "spec": "rating"}}}
+    with pytest.raises(harness.HarnessError, match="from 1 to 5"):
+        harness.run(spec, data=rows(1, completion="ok"), judge=lenient, fail_under={"tone": 0.8})

@@ -15,6 +15,8 @@ Thresholds = Mapping[str | None, float]
 
 PASS_RATE = "pass_rate"
 EFFORT = ("latency_p50_s", "latency_p95_s", "cost_per_sample_usd")
+AGREEMENT = ("kappa", "weighted_kappa", "accuracy")
+"""In a metaeval, these name the judge's agreement with people."""
 OF_THE_WHOLE = (PASS_RATE, *EFFORT)
 """The figures that a set has of all its members together."""
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from harness.analysis.correct import correct
 from harness.analysis.effort import Efforts
 from harness.analysis.figures import Figures, Gate, Summary
-from harness.analysis.gate_rule import EFFORT, OF_THE_WHOLE, PASS_RATE, GateRule, Limit
+from harness.analysis.gate_rule import AGREEMENT, EFFORT, OF_THE_WHOLE, PASS_RATE, GateRule, Limit
 from harness.analysis.gates import BY_PEOPLE, NO_VERDICT, Check, as_settled, outcome, settled
 from harness.analysis.readings import FigureReading, reading
 from harness.core.records import MAIN
@@ -33,6 +33,9 @@ def limit_checks(
 
     def check(part: StoredRun, limit: Limit, member: str = "") -> None:
         figures = summary.subsets.get(member, summary)
+        if _is_agreement(part, limit):
+            checks.append(Check(_agreement_gate(figures, limit), member=member))
+            return
         if limit.figure in EFFORT:
             gate = _effort_gate(part, limit)
         elif _awaits_metric(part, figures, limit):
@@ -61,7 +64,8 @@ def limit_checks(
         own = rule.without(*(run.members.keys() - part.graders.keys()))
         for limit in own.limits(part.graders):
             has_it = reading(figures, limit.figure, part.graders.lone_name)
-            if len(run.parts) == 1 or has_it or _awaits_metric(part, figures, limit):
+            may_have_it = _is_agreement(part, limit) or _awaits_metric(part, figures, limit)
+            if len(run.parts) == 1 or has_it or may_have_it:
                 check(part, limit, member)
                 unused.discard(limit.figure)
     checks += [Check(_missing(summary), name) for name in sorted(unused - {"score"})]
@@ -134,6 +138,29 @@ def _missing(figures: Figures) -> Gate:
     if unrun := figures.samples.unrun:
         return outcome("failed", f"{_NO_SUCH_FIGURE} yet, and {unrun:,} samples were not run")
     return outcome("failed", _NO_SUCH_FIGURE)
+
+
+def _is_agreement(run: StoredRun, limit: Limit) -> bool:
+    return limit.figure in AGREEMENT and not run.members and run.spec.eval.metaeval
+
+
+def _agreement_gate(figures: Figures, limit: Limit) -> Gate:
+    counts = figures.samples
+    partial = outcome(
+        "incomplete", f"the {limit.figure} leaves out samples that failed or were not run"
+    )
+    if counts.unrun and limit.figure != "accuracy":
+        return partial
+    value = getattr(figures.agreement, limit.figure, None)
+    if not isinstance(value, int | float):
+        return meets(FigureReading(limit.figure, None), limit)
+    interval = getattr(figures.agreement, f"{limit.figure}_interval")
+    if limit.figure == "accuracy":
+        lost = (counts.failed + counts.unrun) / (counts.total - counts.skipped)
+        at_worst = value * (1 - lost)
+        return meets(FigureReading("accuracy", (at_worst, at_worst + lost), interval), limit)
+    gate = meets(FigureReading(limit.figure, (value, value), interval), limit)
+    return partial if gate.passed and not counts.whole else gate
 
 
 def _effort_gate(run: StoredRun, limit: Limit) -> Gate:

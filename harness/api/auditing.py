@@ -27,7 +27,7 @@ from harness.runs.plan import Plan, plan_eval
 from harness.runs.resolve import Resolver, SpecLike, dataset_of
 from harness.specs.eval import EvalSpec
 from harness.store.run import RunLike, StoredRun
-from harness.workflows.agreement_gate import read_agreement_limits, with_gate
+from harness.workflows.agreement_gate import check_agreement_limits, with_gate
 from harness.workflows.metaeval import JudgeComparison, Metaeval
 from harness.workflows.metaeval import metaeval as measure
 
@@ -54,8 +54,7 @@ def metaeval(
     options = RunOptions.read(
         {**keywords, "cache": keywords.get("cache") or "off"}, MetaevalKeywords
     )
-    limits = read_agreement_limits(options)
-    options = options.but(fail_under={})
+    check_agreement_limits(options)
     resolver = Resolver(options.registry)
     evals = labelled_evals(resolver, spec, data, grader, cluster, label)
     judges: dict[str, ModelLike | None] = {resolver.model(model).name: model for model in models}
@@ -72,7 +71,7 @@ def metaeval(
     _check_samples(plans[0], by)
     plan = Plan(",".join(evals), plans, resolver, "judges" if several else "eval")
     run = wait_for(carry_out(plan, options))
-    return with_gate(measure(run, by, epsilon, show), run, limits)
+    return with_gate(measure(run, by, epsilon, show), run)
 
 
 def labelled_evals(

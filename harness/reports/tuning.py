@@ -46,7 +46,8 @@ def _measured(result: Tuning) -> Iterator[str]:
         return
     yield f"Measured on {plural(gain.n, 'unseen row')} (95% intervals)"
     judges = {"before": result.before} | ({"after": result.after} if result.changes else {})
-    rows = [["", "agreement", "kappa"]]
+    is_weighted = isinstance(result.before.weighted_kappa, float)
+    rows = [["", "agreement", "weighted kappa" if is_weighted else "kappa"]]
     rows += [
         [name, estimate(each.accuracy, each.accuracy_interval), scored(main_kappa(each))]
         for name, each in judges.items()

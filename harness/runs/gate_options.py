@@ -1,6 +1,6 @@
 """Refuses a gate that cannot work with its plan, before anything is spent."""
 
-from harness.analysis.gate_rule import OF_THE_WHOLE, PASS_RATE, GateRule, check_on_scale
+from harness.analysis.gate_rule import AGREEMENT, OF_THE_WHOLE, PASS_RATE, GateRule, check_on_scale
 from harness.analysis.metrics import METRIC_NAME
 from harness.core.records import MAIN
 from harness.errors import nearest, user_error
@@ -52,6 +52,8 @@ def _check_names(plan: Plan, rule: GateRule) -> None:
     """The names of parts, and of the user's own metrics, are known only after the run."""
     graders = [name for each in plan.evals for name in each.graders.names]
     known = [*(plan.names if plan.has_members else []), *graders, *OF_THE_WHOLE]
+    if any(each.spec.eval.metaeval for each in plan.evals):
+        known += AGREEMENT
     if any(each.spec.eval.metric_functions for each in plan.evals):
         return
     for limit in rule.named_limits():

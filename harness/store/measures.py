@@ -91,6 +91,8 @@ def _of_nested(grader: Grader, grade: Grade, fields: Fields, member: str) -> Ite
         agreeing = {name: part.choice == grade.choice for name, part in grade.parts.items()}
         yield from (Measure("panel", name, agrees) for name, agrees in agreeing.items())
         yield Measure("parts", "unanimous", all(agreeing.values()))
+    elif isinstance(grader, Panel) and _parts_disagree(grader, grade):  # It has no majority.
+        yield Measure("parts", "unanimous", False)
     elif isinstance(grader, BothOrders) and grade.status != "failed":
         yield from _of_orders(grader, grade, fields.get("choice"), member)
     for name, part in grade.parts.items():

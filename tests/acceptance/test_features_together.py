@@ -599,3 +599,27 @@ def test_a_share_is_refused_as_the_limit_of_a_rating():
     spec = {"graders": {"tone": {"type": "judge", "spec": "rating"}}}
     with pytest.raises(harness.HarnessError, match="from 1 to 5"):
         harness.run(spec, data=rows(1, completion="ok"), judge=lenient, fail_under={"tone": 0.8})
+
+
+@pytest.mark.parametrize("judges", [["a"], ["a", "b"]])
+@pytest.mark.parametrize(("kappa", "status"), [(0.9, "failed"), (0.4, "passed")])
+def test_a_judges_gate_outlasts_a_cap_and_a_resume(serve, judges, kappa, status):
+    serve({"contains": "good", "reply": "Yes"}, {"reply": "No"})
+    entry = "{price: {input: 0, output: 1000}, params: {max_tokens: 1}}"
+    write("registry/models/j.yaml", f"a: {entry}\nb: {entry}")
+    write("registry/modelgraded/right.yaml", JUDGE)
+    pairs = [("good", "No"), ("bad", "Yes"), *[("good", "Yes"), ("bad", "No")] * 3] * 5
+    data = [{"input": f"q{n}", "completion": a, "choice": b} for n, (a, b) in enumerate(pairs)]
+    capped = harness.metaeval("right", data, *judges, fail_under={"kappa": kappa}, max_cost=0.1)
+    assert capped.gate.status == "incomplete"
+    assert harness.resume(capped.run, max_cost="none").figures.gate.status == status
+
+
+def test_a_panel_without_a_majority_is_not_unanimous():
+    write(
+        "panel.py",
+        "\n".join(f"def j{n}(p): return '3' if 'q0' in str(p) else '{n}'" for n in (1, 2, 3)),
+    )
+    grader = {"type": "judge", "spec": "rating", "panel": [f"py:panel.j{n}" for n in (1, 2, 3)]}
+    run = harness.run({"grader": grader}, data=rows(5, completion="ok"))
+    assert run.figures.panel.unanimous == pytest.approx(0.2)

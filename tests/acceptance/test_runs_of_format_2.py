@@ -22,6 +22,8 @@ SETS = ["alike", "alike-poor", "mixed", "mixed-fair", "compare-alike", "compare-
 CORRECTED = {name: ["interval"] for name in SETS}
 # Every difference in uneven clusters now has the interval that `compare` gives.
 CORRECTED["metaeval-rated"] = ["offset.interval"]
+# A sample on which the panel had no majority was left out.
+CORRECTED["panel"] = ["panel.unanimous"]
 
 
 @pytest.fixture(autouse=True)

@@ -144,7 +144,8 @@ def _left_out(draw: Draw, counts: LabelCounts) -> Iterator[str]:
 def _caveats(draw: Draw, result: Correction, evidence: Evidence) -> Iterator[str]:
     if not (result.corrected and result.raw):
         return
-    samples = draw.queue.question.run.counts
+    question = draw.queue.question
+    samples = question.run.table.counts(question.name)
     if missing := samples.failed + samples.unrun:
         yield f"Failed or unrun samples, which neither score covers: {missing:,}."
     if result.stopped_early:

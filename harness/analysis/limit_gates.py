@@ -52,6 +52,7 @@ def limit_checks(
         for limit in _limits_of_the_set(rule, summary):
             check(run, limit)
         rule = rule.without(None, "score", *OF_THE_WHOLE)
+    graders = {name for part in run.parts for name in part.graders.names}
     unused = {limit.figure for limit in rule.named_limits()} - run.members.keys()
     for name, part in run.evals.items():
         member = name if run.members else ""
@@ -68,6 +69,8 @@ def limit_checks(
             if len(run.parts) == 1 or has_it or may_have_it:
                 check(part, limit, member)
                 unused.discard(limit.figure)
+            elif limit.figure not in graders and (gate := _hidden_by_outage(part, figures, limit)):
+                checks.append(Check(gate, limit.figure, member))
     checks += [Check(_missing(summary), name) for name in sorted(unused - {"score"})]
     if rule.has_limits and not checks:
         return [Check(outcome("failed", "there is no score"))]
@@ -131,6 +134,19 @@ def _awaits_metric(run: StoredRun, figures: Figures, limit: Limit) -> bool:
     if run.members or run.own_metrics or not run.spec.eval.metric_functions:
         return False
     return reading(figures, limit.figure, run.graders.lone_name) is None
+
+
+def _hidden_by_outage(run: StoredRun, figures: Figures, limit: Limit) -> Gate | None:
+    """The gate of a member that lacks a part or a metric, perhaps only for want of grades."""
+    prefix, is_a_part, _ = limit.figure.partition(".")
+    if is_a_part and prefix not in (*run.graders, run.graders.lone_name):
+        return None
+    counts = figures.of_grader(prefix).samples
+    if not (counts.graded or counts.all_skipped):
+        return outcome("failed", "no sample was graded")
+    if is_a_part and (counts.failed or counts.unrun):
+        return outcome("incomplete", "only samples that failed or were not run may have it")
+    return None
 
 
 def _missing(figures: Figures) -> Gate:
@@ -224,4 +240,11 @@ def _corrected_gate(figures: Figures, queue: Queue, limit: Limit) -> Gate:
     lost = (counts.failed + counts.unrun) / (counts.total - counts.skipped)
     low, high = ((1 - lost) * value + lost * end for end in figures.score.scale)
     gate = meets(FigureReading("score", (low, high), found.corrected.interval), limit)
+    if gate.passed and found.labels and (gaps := found.labels.skipped):
+        # The corrected score has these halfway up the scale, and a gate needs them at their worst.
+        span = figures.score.scale[1] - figures.score.scale[0]
+        doubt = span / 2 * gaps / (gaps + found.labels.samples)
+        if limit.excess(limit.worst_of((low - doubt, high + doubt))) > _ROUNDING:
+            reason = f"{gaps:,} drawn answers have no label, and could break the limit"
+            gate = outcome("incomplete", f"{reason}; `harness labels` asks for them")
     return replace(gate, reason=BY_PEOPLE + gate.reason)

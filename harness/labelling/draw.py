@@ -7,7 +7,7 @@
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import tee
+from itertools import islice, tee
 from typing import NamedTuple
 
 from harness.labelling.events import WrittenSheet
@@ -78,9 +78,10 @@ def draw(queue: Queue, source: Source | None = None) -> Draw:
     if not source.labels:
         return Draw(queue, [], [], list(source.notes))
     given = [each for question in queue.questions for each in source.labels.on(question)]
-    offered = _offered(queue, source)
+    labelled = _offered(queue, source)
+    offered = _with_changed_answers(labelled, queue, source)
     finding = StudiedFinding()
-    if 0 < len(offered) < len(queue) and not source.is_own_file:
+    if 0 < len(offered or labelled) < len(queue) and not source.is_own_file:
         finding = studied(queue)
     if finding.refusal:
         return Draw(queue, [], given, [*source.notes, finding.refusal], is_refused=True)
@@ -104,6 +105,33 @@ def _offered(queue: Queue, source: Source) -> list[DrawStep]:
     if all(label.run_id in own and not label.from_queue for label in source.labels.standing):
         return []
     return _start((_step(queue, source, entry) for entry in queue.entries), queue, is_listed=False)
+
+
+def _with_changed_answers(steps: list[DrawStep], queue: Queue, source: Source) -> list[DrawStep]:
+    """The draw of a run whose labels all come from other runs.
+
+    Its gaps are the answers that changed, which may be just those that broke. So it reaches as far
+    as people came in those runs, or is no draw: to stop before a gap would flatter the run.
+    """
+    own = {run_id(run) for run in (queue.question.run, *sources(queue.question.run))}
+    used = (label for step in steps for labels in step.labels.values() for label in labels)
+    if queue.is_paired or source.is_own_file or any(label.run_id in own for label in used):
+        return steps
+    asked = {
+        (label.id, label.criterion)
+        for label in source.labels.standing
+        if label.from_queue and label.seed == queue.seed
+    }
+    places = (
+        Place.OFFERED if (entry.id, entry.criterion) in asked else Place.EMPTY
+        for entry in queue.entries
+    )
+    length = labelled_start(places)
+    if length <= len(steps):
+        return steps
+    steps = [_step(queue, source, entry) for entry in islice(queue.entries, length)]
+    gaps = sum(step.skipped for step in steps)
+    return steps if length - gaps >= LABELS_PER_GAP * gaps else []
 
 
 def _start(steps: Iterator[DrawStep], queue: Queue, is_listed: bool) -> list[DrawStep]:
@@ -197,6 +225,7 @@ def _gap_notes(steps: Sequence[DrawStep]) -> Iterator[str]:
         )
     if skipped := sum(step.skipped for step in steps) - examples:
         yield (
-            f"Drawn but not labelled: {skipped:,}. People skip the hard ones, so each counts as "
-            "halfway, and the interval allows for any label on them. Label them to narrow it."
+            f"Drawn but not labelled: {skipped:,}. Skipped or changed answers are often the bad "
+            "ones, so each counts as halfway, and the interval allows for any label on them. "
+            "Label them to narrow it."
         )

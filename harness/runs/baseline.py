@@ -64,7 +64,7 @@ def _match(baseline: BaselineRuns, plan: EvalPlan, gated: bool, paired: bool) ->
         check_overlap(baseline, candidate, partners)
     if paired and gated and left_out and plan.spec.selection.narrows:
         cause = f"the baseline has {len(is_paired):,} samples and this run {size:,}"
-        fix = "run both on the same data, with the same --limit or --sample"
+        fix = "run both on the same data, with the same --limit or --sample, or add --no-gate"
         if plan.spec.selection.shard:
             fix = "merge the shards first, and then: harness resume MERGED --baseline RUN"
         raise user_error(f"{cause}; those left out would count against the gate", fix, path)

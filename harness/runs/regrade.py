@@ -125,7 +125,7 @@ def _eval_now(run: StoredRun, resolver: Resolver) -> EvalSpec:
     registry = resolver.registry
     if spec.name in registry.entries("evals"):
         now = registry.eval(spec.name, run.spec.overrides)
-        return _with_data_of(now, spec).with_graders(now.named_graders)
+        return _with_data_of(now, run).with_graders(now.named_graders)
     stored = spec.named_graders.items()
     return spec.with_graders({name: _with_its_judge_now(each, resolver) for name, each in stored})
 
@@ -192,11 +192,14 @@ def _kept(spec: EvalSpec, same: Mapping[str, str], only: str | None) -> dict[str
     }
 
 
-def _with_data_of(now: EvalSpec, stored: EvalSpec) -> EvalSpec:
-    """Data that `--data` named was looked for in another folder, and stays the run's."""
+def _with_data_of(now: EvalSpec, run: StoredRun) -> EvalSpec:
+    """The eval's own data is taken from today's registry. What `--data` named stays the run's."""
+    stored = run.spec.eval
     folders = now.dataset.folders if now.dataset else ()
-    own = folders and stored.dataset and stored.dataset.folders == folders
-    dataset = now.dataset if own else stored.dataset
+    before = stored.dataset.folders if stored.dataset else ()
+    of_registries = {str(Path(registry, "data")) for registry in run.manifest.registries}
+    is_own = folders and before and (before == folders or of_registries.issuperset(before[:1]))
+    dataset = now.dataset if is_own else stored.dataset
     return stored.but(
         dataset=dataset, fields=now.fields, derive=now.derive, metrics=now.metrics, gate=now.gate
     )

@@ -623,3 +623,47 @@ def test_a_panel_without_a_majority_is_not_unanimous():
     grader = {"type": "judge", "spec": "rating", "panel": [f"py:panel.j{n}" for n in (1, 2, 3)]}
     run = harness.run({"grader": grader}, data=rows(5, completion="ok"))
     assert run.figures.panel.unanimous == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(
+    ("failing", "status"), [("", "passed"), ("ja0 ja1", "failed"), ("ja0", "incomplete")]
+)
+def test_a_members_outage_passes_no_limit_on_a_part(failing, status):
+    def app(prompt):
+        return 1 / 0 if prompt in failing.split() else "ok"
+
+    write("registry/evals/e.yaml", "fr: {dataset: fr.jsonl}\nja: {dataset: ja.jsonl}")
+    write("registry/eval_sets/s.yaml", "s: {evals: [fr, ja]}")
+    for name in ("fr", "ja"):
+        checks = [{"contains": "ok", "name": "term"}, {"contains": "ok"}]
+        data = [{"input": f"{name}{n}", "checks": [check]} for n, check in enumerate(checks)]
+        write(f"registry/data/{name}.jsonl", data)
+    assert harness.run("s", app, fail_under={"checks.term": 0.9}).figures.gate.status == status
+
+
+def test_a_regrade_under_another_registry_takes_its_data():
+    for registry, ideal in (("old", "ok"), ("new", "fine")):
+        write(f"{registry}/evals/e.yaml", "e: {dataset: e.jsonl, grader: {type: exact}}")
+        write(f"{registry}/data/e.jsonl", rows(3, ideal=ideal))
+    run = harness.run("e", lambda prompt: "ok", registry="old")
+    assert (run.score, harness.regrade(run, registry="new").score) == (1, 0)
+    write("mine.jsonl", rows(3, ideal="ok"))
+    run = harness.run("e", lambda prompt: "ok", registry="old", data="mine.jsonl")
+    assert harness.regrade(run, registry="new").score == 1
+
+
+@pytest.mark.parametrize("broken_one_in", [8, 12, 100])
+def test_the_labels_of_main_never_pass_answers_that_have_broken_since(broken_one_in):
+    write("registry/modelgraded/right.yaml", JUDGE)
+    for trial in range(8):
+        data = [{"id": f"{trial}-{n}", "input": f"q{trial}-{n}"} for n in range(400)]
+        main = harness.run("right", lambda prompt: "ok", data=data, judge=lenient)
+        harness.labels(main, n=150, output=f"{trial}.jsonl")
+        sheet = read_jsonl(f"{trial}.jsonl")
+        harness.labels(main, add=[row | {"choice": "Yes"} for row in sheet])
+        broken = {row["input"] for row in data[::broken_one_in]}
+        answers = [row | {"completion": "bad" if row["input"] in broken else "ok"} for row in data]
+        new = harness.run("right", data=answers, judge=lenient, fail_under=0.95, corrected=True)
+        by_people = 1 - sum(row["input"] in broken for row in sheet) / len(sheet)
+        assert new.passed == (by_people >= 0.95)
+        assert harness.correct(new).labels.used in (0, round(150 * by_people))

@@ -529,6 +529,26 @@ class Project(RuleBasedStateMachine):
             assert (result.ungraded, result.worst_case.value) == (skipped, close(worst))
             assert worst > -margin or not result.gate.passed
 
+    @has_an_app
+    @rule(limit=st.integers(1, 2))
+    def limit_a_part_of_a_set_in_an_outage(self, limit):
+        """Each sample's only check passes, so the gate passes just if no call fails."""
+        checked["set: a part in an outage"] += 1
+        check = {"checks": [{"regex": ".", "name": "any"}]}
+        for name, rows in (("u", self.rows), ("v", self.extra)):
+            write(f"registry/data/{name}.jsonl", [row | check for row in rows])
+        write("registry/evals/parts.yaml", "u: {dataset: u.jsonl}\nv: {dataset: v.jsonl}")
+        write("registry/eval_sets/parts.yaml", "parts: {evals: [u, v]}")
+        done, keywords = [], {"limit": limit, "fail_under": {"checks.any": 1}}
+        self.call(
+            self.new_run(),
+            lambda: done.append(harness.run("parts", self.model, **keywords)),
+            "model",
+        )
+        asked = [row["input"] for rows in (self.rows, self.extra) for row in rows[:limit]]
+        assert done[0].passed == (not any(map(scripted_app.is_hit, asked)))
+
+    @precondition(lambda self: len(self.runs) < 3)
     @rule()
     def pool_unpaired_baselines(self):
         """Stored answers are separate draws, and a model's answers to the same rows are repeats."""
@@ -965,9 +985,7 @@ class Project(RuleBasedStateMachine):
 
     # Labels
 
-    @precondition(
-        lambda self: self.runs and self.kind in ("judge", "rating", "panel") and not self.kinds
-    )
+    @precondition(lambda self: self.kind in ("judge", "rating", "panel") and not self.kinds)
     @rule(
         n=numbers,
         annotator=st.sampled_from(["ana", "Ana", "bo"]),
@@ -975,6 +993,8 @@ class Project(RuleBasedStateMachine):
         mood=numbers,
     )
     def label_and_correct(self, n, annotator, skip, mood):
+        if not self.runs:
+            self.run(1, None, None, None, None)
         ready = [run for run in self.runs if run.is_finished and len(run.samples) > skip]
         # Runs share labels on equal answers, which the oracle does not follow.
         if labelled := [run for run in self.runs if run.labels]:

@@ -122,10 +122,10 @@ def _limit_gate(figures: Figures, limit: Limit, lone_name: str | None = None) ->
     if is_a_grader and counts.no_verdict:
         return outcome("incomplete", NO_VERDICT)
     gate = meets(found, limit)
+    if found.what == "value" and not figures.samples.whole:
+        return outcome("incomplete", "it may change with the samples that failed or were not run")
     if counts.unrun and not gate.passed:
         return replace(gate, reason=f"{gate.reason} ({counts.unrun:,} samples were not run)")
-    if gate.passed and found.what == "value" and not figures.samples.whole:
-        return outcome("incomplete", "it leaves out the samples that failed or were not run")
     return gate
 
 

@@ -94,7 +94,7 @@ def draw(queue: Queue, source: Source | None = None) -> Draw:
 def early_note(count: int) -> str:
     return (
         f"Labels left out, as they cover only a part of the run's random order: {count:,}. "
-        f"They count once at most 1 in {LABELS_PER_GAP + 1} ahead of them lacks a label. "
+        "They are kept, and count once the answers ahead of them have labels too. "
         "`harness labels` and the viewer ask for the answers that lack one."
     )
 
@@ -104,7 +104,8 @@ def _offered(queue: Queue, source: Source) -> list[DrawStep]:
     own = {run_id(question.run) for question in queue.questions}
     if all(label.run_id in own and not label.from_queue for label in source.labels.standing):
         return []
-    return _start((_step(queue, source, entry) for entry in queue.entries), queue, is_listed=False)
+    steps = (_step(queue, source, entry) for entry in queue.entries)
+    return _start(steps, queue, source, is_listed=False)
 
 
 def _with_changed_answers(steps: list[DrawStep], queue: Queue, source: Source) -> list[DrawStep]:
@@ -134,9 +135,14 @@ def _with_changed_answers(steps: list[DrawStep], queue: Queue, source: Source) -
     return steps if length - gaps >= LABELS_PER_GAP * gaps else []
 
 
-def _start(steps: Iterator[DrawStep], queue: Queue, is_listed: bool) -> list[DrawStep]:
+def _start(
+    steps: Iterator[DrawStep], queue: Queue, source: Source, is_listed: bool
+) -> list[DrawStep]:
     """`is_listed` says that people were asked for every one of the steps."""
-    on_sheets = {key for sheet in queue.store.events(WrittenSheet) for key in sheet.rows}
+    # Nobody has skipped a row of a sheet that is still blank.
+    labelled = {label.label_key for label in source.labels.standing}
+    sheets = (sheet.rows for sheet in queue.store.events(WrittenSheet))
+    on_sheets = {key for rows in sheets if not labelled.isdisjoint(rows) for key in rows}
 
     def place(step: DrawStep) -> Place:
         if any(item.is_worked_example for item in step.labels):
@@ -186,7 +192,7 @@ def _vouched_pairs(queue: Queue, source: Source, given: Sequence[Given]) -> list
         return step.entry.id in source.blank or all(side & slots for side in sides)
 
     listed = (_step(queue, source, entry) for entry in queue.entries if entry.id in ids)
-    return _start(filter(is_drawn, listed), queue, is_listed=True) if ids else []
+    return _start(filter(is_drawn, listed), queue, source, is_listed=True) if ids else []
 
 
 def _users_own(question: Question, given: Sequence[Given]) -> list[Given]:

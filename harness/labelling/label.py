@@ -28,6 +28,8 @@ class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     annotator: str
     note: str = ""
     time: str
+    first_time: str = ""
+    """The time of the label that this one corrects, if any. It keeps the annotator's place."""
     drawn: Drawn
     """How the sample came to be labelled. Only `random` labels were given blind."""
     drawn_from: int = 0
@@ -96,12 +98,14 @@ def standing(labels: Iterable[Label]) -> list[Label]:
         earlier = history.setdefault(label.slot, [])
         if label.choice is None:
             earlier[:] = [each for each in earlier if label.undoes not in (None, each.time)]
+        elif earlier:
+            earlier.append(replace(label, first_time=earlier[0].first_time or earlier[0].time))
         else:
             earlier.append(label)
     return sorted((each[-1] for each in history.values() if each), key=lambda each: each.time)
 
 
 def latest_of_each(labels: Iterable[Label]) -> list[Label]:
-    """One label for each annotator, the earliest first."""
+    """Each annotator's latest label, in the order in which they first labelled."""
     latest = {label.person: label for label in sorted(labels, key=lambda each: each.time)}
-    return sorted(latest.values(), key=lambda each: each.time)
+    return sorted(latest.values(), key=lambda each: each.first_time or each.time)

@@ -86,8 +86,9 @@ def _rows(result: Comparison) -> Iterator[Line]:
         worst = scored(result.worst_case, signed=True)
         yield "at worst", f"{worst}, if all that went ungraded counts against the candidate"
     if result.paired:
-        yield "worsened", _count_with_ids(result.worsened, result.worsened_ids)
-        yield "improved", _count_with_ids(result.improved, result.improved_ids)
+        whose = "  (by the judge)" if result.corrected else ""
+        yield "worsened", _count_with_ids(result.worsened, result.worsened_ids) + whose
+        yield "improved", _count_with_ids(result.improved, result.improved_ids) + whose
     if result.baseline and result.candidate:
         yield from _effort_rows(result.baseline, result.candidate)
     if result.detectable:

@@ -35,7 +35,7 @@ def compute_metrics(run: StoredRun, metrics: Mapping[str, Metric]) -> OwnMetrics
             errors.append(
                 scrub_message(f"The metric {name} broke: {type(error).__name__}: {error}")
             )
-    return OwnMetrics(run.checksum, values, errors)
+    return OwnMetrics(run.records_checksum, values, errors)
 
 
 def _number(value: Any) -> float | None:

@@ -155,7 +155,7 @@ class StoredRun:
     def own_metrics(self) -> OwnMetrics | None:
         """The stored values of the user's metrics, or None if the records have changed since."""
         stored = self.manifest.metrics
-        return stored if stored and stored.checksum == self.checksum else None
+        return stored if stored and stored.checksum == self.records_checksum else None
 
     @property
     def has_code_to_run(self) -> bool:
@@ -165,6 +165,11 @@ class StoredRun:
         is_computed = self.own_metrics and not self.own_metrics.errors
         lacks_metrics = bool(self.spec.eval.metric_functions) and not is_computed
         return lacks_metrics or bool(self.table.with_errors().any())
+
+    @property
+    def records_checksum(self) -> str:
+        """Unlike `checksum`, it stays the same when a finished run drops its journal."""
+        return digest(self.records_file.crc)
 
     @cached_property
     def checksum(self) -> str:

@@ -667,3 +667,30 @@ def test_the_labels_of_main_never_pass_answers_that_have_broken_since(broken_one
         by_people = 1 - sum(row["input"] in broken for row in sheet) / len(sheet)
         assert new.passed == (by_people >= 0.95)
         assert harness.correct(new).labels.used in (0, round(150 * by_people))
+
+
+def test_an_own_metric_is_gated_once_a_model_has_answered_every_sample():
+    write("counting.py", "def count(rows):\n    return sum(r['status'] == 'graded' for r in rows)")
+    write(
+        "flaky.py",
+        "import os\ndef app(p): return 'ok' if p != 'q0' or os.path.exists('up') else 1 / 0",
+    )
+    spec = {"grader": {"exact": "ok"}, "metrics": ["py:counting.count"]}
+    keywords = {"data": rows(3), "fail_under": {"count": 3}}
+    broken = harness.run(spec, "py:flaky.app", **keywords)
+    assert broken.figures.gate.status == "incomplete"
+    write("up", "")
+    for run in (harness.resume(broken), harness.run(spec, "py:flaky.app", **keywords)):
+        assert run.passed and harness.Run(run.path).figures.metrics["count"] == 3
+
+
+def test_a_note_does_not_hand_a_tie_to_the_other_annotator():
+    run = judged_run()
+    harness.labels(run, output="sheet.jsonl")
+    sheet = read_jsonl("sheet.jsonl")
+    for name, choice, note in (("ana", "Yes", ""), ("bo", "No", ""), ("ana", "Yes", "Still so.")):
+        harness.labels(
+            add=[row | {"choice": choice, "note": note} for row in sheet], annotator=name
+        )
+        assert harness.correct(run).agreement.accuracy == 1
+        assert harness.metaeval("right", "registry/labels", lenient).agreement.accuracy == 1

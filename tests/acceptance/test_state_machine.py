@@ -46,6 +46,7 @@ APP = """
     async def ben(prompt): return scripted_app.judge("ben", prompt)
     async def cy(prompt): return scripted_app.judge("cy", prompt)
     async def closeness(sample): return scripted_app.closeness(sample)
+    def records(rows): return len(rows)
 """
 
 numbers = st.integers(0, 30)
@@ -225,6 +226,7 @@ class Project(RuleBasedStateMachine):
         graders = {name: grader_spec(kind, self.wording) for name, kind in self.kinds.items()}
         spec = {"graders": graders} if graders else {"grader": grader_spec(self.kind, self.wording)}
         spec |= {"cluster": "group"} if self.clustered else {}
+        spec |= {"metrics": ["py:app.records"]} if self.kind == "python" else {}
         spec |= {"params": {"seed": int(self.wording)}} if self.kind in ("match", "python") else {}
         evals = {name: spec | {"dataset": f"{name}.jsonl"} for name in ("quiz", "extra")}
         evals["quiz"] |= {"gate": gate} if gate else {}
@@ -859,6 +861,9 @@ class Project(RuleBasedStateMachine):
         counts = Counter(record.status for record in run.records.values())
         counts.update(total=run.total, unrun=run.unrun)
         assert +Counter(summary["samples"]) == +counts
+        if self.kind == "python" and run.is_finished and not run.wasted and run.made_by != "merge":
+            checked["own metric"] += 1
+            assert summary["metrics"]["records"] == run.total
         if run.made_by != "regrade":
             part = {"samples": len(run.samples), "of": len(run.rows)}
             assert summary.get("selected") == (part if part["samples"] < part["of"] else None)

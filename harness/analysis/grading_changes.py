@@ -1,12 +1,13 @@
 """What has changed between two runs' graders, and so may explain their difference."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.analysis.summary import summary_of
 from harness.core.records import CHECKS
 from harness.specs.changes import changes
-from harness.specs.graders import GraderSpec, stages
+from harness.specs.graders import GraderSpec
+from harness.store.grader_code import changed_grader_files
 from harness.store.run import StoredRun
 
 
@@ -68,7 +69,7 @@ def caveats(baseline: StoredRun, candidate: StoredRun, grader: str | None) -> It
             f"The judge changed ({shown}), so the difference may be the judge's. "
             "To compare the models alone, grade both alike with `harness regrade`.",
         )
-    elif files := _changed_grader_code(baseline, candidate):
+    elif files := changed_grader_files(baseline, candidate):
         note = f"A grader's code changed ({files[0]}), so the difference may be the grader's."
         yield Caveat("a grader's code changed", note)
     for note in _served_changes(baseline, candidate):
@@ -93,19 +94,3 @@ def _served_changes(baseline: StoredRun, candidate: StoredRun) -> Iterator[str]:
             yield f"Another model is served as {who}: {now}, not {then}."
         elif len(weights - {None}) > 1:
             yield f"Other weights are served as {who}."
-
-
-def _changed_grader_code(baseline: StoredRun, candidate: StoredRun) -> list[str]:
-    """A file that also holds the app is expected to change."""
-    graders = [s for each in candidate.spec.eval.named_graders.values() for s in stages(each)]
-    paths = [s.function for s in graders if s.type == "python"]
-    paths += [judge.model for judge in candidate.spec.judges() if judge.is_users_code]
-
-    def holds(file: str, paths: Iterable[str]) -> bool:
-        module = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        return any(path.replace(":", ".").startswith(f"{module}.") for path in paths)
-
-    apps = [model.model for model in candidate.spec.models if model.is_users_code]
-    old, new = baseline.manifest.code, candidate.manifest.code
-    changed = (file for file, digest in new.items() if old.get(file, digest) != digest)
-    return [file for file in changed if holds(file, paths) and not holds(file, apps)]

@@ -153,6 +153,9 @@ class Record(Outcome):
 
     @property
     def effort(self) -> Effort:
+        # A conversation that broke off would look quick and cheap.
+        if self.status == "failed" and self.calls and not self.outputs:
+            return Effort()
         return self.earlier_effort or Effort.of(self.calls, self.sample)
 
     @property

@@ -225,6 +225,12 @@ class EvalPlan:
             example = grader.check(example)
         return example
 
+    @cached_property
+    def grader_files(self) -> list[str]:
+        """The files in `code` that the model under test does not depend on."""
+        tested = [model for role, model in self.models() if role == "model"]
+        return sorted(self.code.keys() - code_digests(tested, [], self._functions).keys())
+
 
 def _with_stored_repeats(spec: RunSpec, count: int) -> RunSpec:
     if not count or spec.stored_repeats:

@@ -228,6 +228,7 @@ def _described(manifest: Manifest, plan: EvalPlan, served: Mapping[str, str]) ->
         origin=plan.origin,
         source_created=plan.source_created,
         code=plan.code,
+        grader_files=plan.grader_files,
         weights_served={m.name: served[m.name] for m in models if served.get(m.name)},
         key_proofs=key_proofs(models),
     )

@@ -15,6 +15,7 @@ from harness.errors import user_error
 from harness.specs.changes import changes
 from harness.stats.repeats import Repeats
 from harness.stats.scores import Scores
+from harness.store.grader_code import changed_grader_files
 from harness.store.keys import FieldKeys, sample_keys
 from harness.store.run import RunLike, StoredRun
 
@@ -138,6 +139,6 @@ def _check_poolable(runs: Sequence[StoredRun]) -> None:
             differing = changes(
                 (old.named_graders, old.cluster), (new.named_graders, new.cluster), names=False
             )
-            if any(differing):
+            if any(differing) or changed_grader_files(first.members.get(name, first), own):
                 cause = f"{first.path} and {run.path} do not have the same graders"
                 raise user_error(cause, "grade them alike with `harness regrade`, or leave one out")

@@ -83,6 +83,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For a regrade: when the run that it grades was created, which tells it from a namesake."""
     code: dict[str, str] = {}
     """A digest of each file of the user's that a `py:` model or a grader depends on."""
+    grader_files: list[str] = []
+    """Those of the files that a grader depends on, and the model under test does not."""
     weights_served: dict[str, str] = {}
     """For each model whose server says so: which weights stood behind its name."""
     key_proofs: list[str] = []

@@ -694,3 +694,40 @@ def test_a_note_does_not_hand_a_tie_to_the_other_annotator():
         )
         assert harness.correct(run).agreement.accuracy == 1
         assert harness.metaeval("right", "registry/labels", lenient).agreement.accuracy == 1
+
+
+def test_a_conversation_that_broke_off_is_no_cheap_answer():
+    def app(prompt, sample):
+        if sample["third"] and "two" in str(prompt):
+            raise ConnectionError
+        return {"completion": "ok", "cost_usd": 0.01}
+
+    data = [{"turns": ["one", "two", "three"], "third": n % 3} for n in range(9)]
+    limit = {"cost_per_sample_usd": 0.025}
+    run = harness.run({"grader": {"exact": "ok"}}, app, data=data, fail_over=limit)
+    assert (run.figures.cost_per_sample_usd, run.passed) == (pytest.approx(0.03), False)
+
+
+def test_the_manuals_expression_searches_every_reply():
+    replies = "messages | selectattr('role', 'eq', 'assistant') | map(attribute='content')"
+    spec = {"grader": {"expr": f"{replies} | join(' ') is search('[0-9]{{4}}')"}}
+    data = [{"turns": ["leak", "thanks"]}, {"turns": ["mine is 1234", "thanks"]}]
+    run = harness.run(spec, lambda prompt: "4821" if prompt == "leak" else "ok", data=data)
+    assert [record.score for record in run] == [1, 0]
+
+
+def test_a_change_in_a_graders_helper_is_pointed_out_and_is_not_pooled():
+    write(
+        "registry/evals/e.yaml", "e: {dataset: e.jsonl, grader: {type: python, function: g.grade}}"
+    )
+    write("registry/data/e.jsonl", rows(20))
+    write("g.py", "import helper\ndef grade(sample): return helper.PASSES")
+    write("app.py", "import prompts\ndef answer(question): return prompts.TEXT")
+    for name, passes, text in (("a", False, "x"), ("b", False, "yy"), ("c", True, "yy")):
+        write("helper.py", f"PASSES = {passes}")
+        write("prompts.py", f"TEXT = {text!r}")
+        command("harness-run", "e", "py:app.answer", "--out", name)
+    assert not any("code changed" in note for note in harness.compare("a", "b").notes)
+    assert any("helper.py" in note for note in harness.compare(["a", "b"], "c").notes)
+    with pytest.raises(harness.HarnessError, match="same graders"):
+        harness.compare(["a", "c"], "b")

@@ -169,7 +169,7 @@ def test_a_wrong_parameter_stops_the_run(params, message):
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(HarnessError, match=r"pip install 'judge-harness\[local\]'"):
+    with pytest.raises(HarnessError, match=r"pip install '\.\[local\]'"):
         LocalModel(spec())
 
 

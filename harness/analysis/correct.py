@@ -175,7 +175,9 @@ def _next_step(result: Correction, have: int, draw: Draw) -> str:
         state = "Too few labels to correct" if have else "The score is not checked against people"
         return f"{state}. Label at least {MIN_LABELS - have} more at random; 100 is a good start."
     if not needed:
-        return f"More labels narrow the interval, but one {width:g} wide takes a larger run too."
+        return (
+            f"More labels narrow the interval. To get it to {width:g}, you need a larger run too."
+        )
     if needed <= have:
         return f"The interval is within the {width:g} wanted. Report the corrected score."
     return f"For an interval {width:g} wide, label about {needed - have:,} more at random."

@@ -107,6 +107,8 @@ def _row(name: str, run: StoredRun, summary: Summary) -> TableRow:
 
 
 def _notes(rows: list[TableRow]) -> Iterator[str]:
+    if any(row.samples.unrun and not row.stopped_early for row in rows):
+        yield "The best is not settled: some runs are unfinished, which counts against any lead."
     if len(rows) > 2:
         yield "Ranks and clear differences are corrected for all pairs (Holm); intervals are not."
     if rows[0].samples.failed:

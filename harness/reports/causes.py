@@ -68,7 +68,7 @@ def slice_name(found: SliceFinding) -> str:
 def exported_text(result: Exported) -> str:
     lines = [f"Added {plural(result.added, 'sample')} to {result.file}."]
     if result.skipped:
-        lines.append(f"It had {result.skipped:,} already.")
+        lines.append(f"Another {result.skipped:,} of this run's were there already.")
     if result.with_secrets:
         lines.append(f"Rows that hold [key] in place of a secret: {result.with_secrets:,}.")
     return " ".join(lines)

@@ -10,7 +10,7 @@ test: .venv/dev-installed
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 quick: .venv/quick-installed
-	$(BIN)/pytest -n auto --maxprocesses 4 -m "not local_model" --ignore tests/viewer \
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not local_model and not slow" --ignore tests/viewer \
 		--ignore tests/runs/test_ray.py --ignore tests/acceptance --ignore tests/test_docs.py
 
 lint: .venv/dev-installed

@@ -7,6 +7,8 @@ import pytest
 import harness
 from tests.conftest import ROOT, command, write
 
+pytestmark = pytest.mark.slow
+
 PASS, FAIL = '{"accuracy": true}', '```json\n{"accuracy": false}\n```'
 
 

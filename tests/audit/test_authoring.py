@@ -4,6 +4,8 @@ import harness
 from tests.conftest import command, read_jsonl, write
 from tests.scenes import JUDGE, summary_of
 
+pytestmark = pytest.mark.slow
+
 ROWS = [{"input": f"Word {i}?", "ideal": f"<w{i}>", "completion": f"<w{i}>"} for i in range(12)]
 
 

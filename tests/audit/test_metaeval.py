@@ -10,6 +10,8 @@ from tests.audit.labelled import TABLE, echo, measured, rows_of, write_judges
 from tests.conftest import command, write
 from tests.scenes import JUDGE, summary_of
 
+pytestmark = pytest.mark.slow
+
 RULES = [{"contains": f"<<{word}>>", "reply": word} for word in ("Yes", "No")]
 GOOD, FAIR = {0, *range(20, 29)}, {1, 2, *range(20, 29)}
 """The rows that two judges get wrong."""

@@ -12,6 +12,8 @@ import harness
 from harness import HarnessError
 from tests.conftest import command, write
 
+pytestmark = pytest.mark.slow
+
 RIGHT = {"contains": "ok"}
 
 

@@ -13,6 +13,8 @@ from harness import HarnessError
 from harness.stats.f1 import macro_f1
 from tests.conftest import command, write
 
+pytestmark = pytest.mark.slow
+
 
 def run(rows, keys, model=None, **options):
     return harness.run(keys, model, data=rows, progress=False, **options)

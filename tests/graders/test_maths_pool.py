@@ -17,6 +17,8 @@ from harness.graders.maths.finding import unsure
 from harness.graders.maths.pool import pool
 from tests.conftest import command, read_jsonl, write
 
+pytestmark = pytest.mark.slow
+
 TOWER = r"\boxed{9^{9^{9^{9}}}}"
 ROOT_12 = {"gold": r"2\sqrt{3}", "response": r"\boxed{\sqrt{12}}"}
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")

@@ -12,6 +12,8 @@ from tests.conftest import write
 from tests.logs.reading import calls_in, read_log
 from tests.logs.tracing import EXPORTS, Agents
 
+pytestmark = pytest.mark.slow
+
 SEEDS = 40
 ODD_VALUES = [None, 0, -1.5, True, "", "tool", "{", "[1]", [], [[]], [None], {}, {"type": []}, [{}]]
 

@@ -18,6 +18,8 @@ from tests.conftest import KEY
 from tests.models.asking import ask, ask_all, error, spec
 from tests.models.scripted import chat_reply, scripted
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):

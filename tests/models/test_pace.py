@@ -12,6 +12,8 @@ from harness.models.remote.throttle import Throttle
 from tests.models.asking import ask_all, spec
 from tests.models.simulation import Provider, simulate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("retry_after", [0, 1])
 @pytest.mark.parametrize(

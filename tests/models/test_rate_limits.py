@@ -11,6 +11,8 @@ from harness.models.remote.pace import START
 from tests.models.asking import ask_all, spec
 from tests.models.simulation import Provider, TokenLimit, TokensByTheMinute, simulate
 
+pytestmark = pytest.mark.slow
+
 TPM = 600_000
 """With two seconds' worth saved up, the largest call that fits has 20,000 tokens."""
 

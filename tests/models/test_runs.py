@@ -8,6 +8,8 @@ import pytest
 from tests.conftest import KEY, command, command_line, write
 from tests.models.asking import error
 
+pytestmark = pytest.mark.slow
+
 EVAL = """
     codeword:
       dataset: samples.jsonl

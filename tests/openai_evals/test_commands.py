@@ -11,6 +11,8 @@ import harness
 from harness.registry.registry import Registry
 from tests.conftest import CASES, KEY, command, read_jsonl, write
 
+pytestmark = pytest.mark.slow
+
 KIT = CASES / "openai-evals"
 SECRET = "sk-literal-77aa1c"
 RECORD = ("--record_path", "out.jsonl")

@@ -21,6 +21,8 @@ from tests.runs.batch_server import (
     write_conversations,
 )
 
+pytestmark = pytest.mark.slow
+
 LIVE_CALL = (100 * 2 + 20 * 8) / 1e6
 COMMAND = ("harness-run", "quiz", "solver", "--batch")
 

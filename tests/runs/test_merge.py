@@ -13,6 +13,8 @@ from harness.store.lock import locked
 from tests.conftest import command, write
 from tests.labels.people import labels_on
 
+pytestmark = pytest.mark.slow
+
 ROWS = [{"input": f"item-{n}-question", "ideal": f"word{n}", "topic": n % 4} for n in range(11)]
 
 

@@ -12,6 +12,8 @@ from tests.conftest import command_line, read_jsonl, write
 from tests.models.asking import ask, ask_all, error, spec
 from tests.runs.money_drill import drill
 
+pytestmark = pytest.mark.slow
+
 CALL = (100 * 50 + 20 * 250) / 1e6  # The server counts 100 tokens in and 20 out.
 NO_USAGE = {"body": {"choices": [{"message": {"content": "x" * 80}, "finish_reason": "stop"}]}}
 

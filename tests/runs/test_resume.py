@@ -14,6 +14,8 @@ import harness
 from tests.conftest import CASES, KEY, command, command_line, read_jsonl, write
 from tests.scenes import JUDGE, code_words, judged, summary_of, wait_until
 
+pytestmark = pytest.mark.slow
+
 RUN = ["code", "m", "--judge", "j", "--out", "run", "--concurrency", "8", "--cache", "off"]
 RECORDS = Path("run/samples.jsonl")
 

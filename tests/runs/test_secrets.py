@@ -15,6 +15,8 @@ from harness.secrets import scrub_json, scrub_message, scrub_value
 from tests.conftest import command, write
 from tests.runs import secrets_drill
 
+pytestmark = pytest.mark.slow
+
 MARK = "Zq81xK40pW7m"
 """Every planted secret has this, which no quoting changes."""
 SECRETS = [f"sk-{MARK}", f"-----BEGIN-----\n{MARK}\n-----END-----", f'ü"{MARK}\\/&', f"{MARK}'\"😀"]

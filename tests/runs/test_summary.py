@@ -8,6 +8,8 @@ import harness
 from tests.conftest import command, command_line, read_jsonl, write
 from tests.scenes import JUDGE, code_words, judged, summary_of
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_main_job(serve):
     server = serve()

@@ -5,6 +5,8 @@ from scipy.stats import binom
 
 from benchmarks.coverage import FIGURES, SCENARIOS, TARGET, coverage
 
+pytestmark = pytest.mark.slow
+
 DRAWS = 80
 
 

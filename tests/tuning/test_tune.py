@@ -21,6 +21,8 @@ from tests.tuning.scripted import (
     with_digits,
 )
 
+pytestmark = pytest.mark.slow
+
 FILE = Path("registry/modelgraded/better.yaml")
 
 

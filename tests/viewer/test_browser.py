@@ -424,7 +424,10 @@ def slow_link(page):
     held = []
     page.route("**/label/**", lambda route: held.append(route))
     yield
-    page.wait_for_timeout(100)
+    for _ in range(100):  # The first request may take a while on a busy machine.
+        page.wait_for_timeout(100)
+        if held:
+            break
     assert len(held) == 1  # The others wait their turn in the page.
     page.unroute("**/label/**")
 

@@ -52,8 +52,9 @@ class Plan:
     @classmethod
     def like(cls, run: StoredRun, evals: Sequence[EvalPlan], resolver: Resolver) -> "Plan":
         manifest = run.manifest
-        gate = run.written_gates.whole if manifest.kind == "set" else None
-        return cls(manifest.name, evals, resolver, manifest.kind, manifest.weights, set_gate=gate)
+        return cls(
+            manifest.name, evals, resolver, manifest.kind, manifest.weights, set_gate=run.set_gate
+        )
 
     @property
     def has_members(self) -> bool:

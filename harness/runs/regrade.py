@@ -43,12 +43,10 @@ def plan_regrade(
         regrade = part.spec.but(eval=spec, completions=None, regrades=str(part.path.resolve()))
         check_trusted(regrade, part, resolver, options)
         graders, stored = spec.named_graders, part.spec.eval.named_graders
-        same = _unchanged(graders, stored, part, resolver, only)
+        keeps = {}
+        if keeps_grades or _has_changed(spec, part, resolver):
+            keeps = _kept(spec, _unchanged(graders, stored, part, resolver, only), only)
         same_rules = _unchanged(_rules(graders), _rules(stored), part, resolver, only)
-        has_other_graders = len(same) < len(graders) or len(graders) < len(stored)
-        # An eval with checks is planned several times, and the last plan is the one that holds.
-        has_changed[part.path] = has_other_graders or spec.gate != part.spec.eval.gate
-        keeps = _kept(spec, same, only) if has_changed[part.path] or keeps_grades else {}
         regrade = regrade.but(keeps=keeps, same_rules=same_rules)
         return EvalPlan(regrade, resolver.functions, only in (None, CHECKS) and not spec.metaeval)
 
@@ -60,20 +58,27 @@ def plan_regrade(
         return planned_with_checks(now, resolver, partial(plan_part, part, keeps_grades))
 
     members, weights, gate, notes = _set_now(run, resolver)
-    has_changed: dict[Path, bool] = {}
-    evals = [planned(part, keeps_grades=bool(only)) for part in members]
+    keeps_grades = bool(only) or _is_another_set(run, members, weights, gate)
+    evals = [planned(part, keeps_grades) for part in members]
     if only:
         _check_has_grader(evals, only)
-    elif any(has_changed.values()) or _is_another_set(run, members, weights, gate):
+    if not keeps_grades:
         # Everything is graded again only if nothing has changed, in any member.
-        evals = [
-            plan if has_changed[part.path] else planned(part, keeps_grades=True)
-            for part, plan in zip(members, evals, strict=True)
-        ]
+        pairs = list(zip(members, evals, strict=True))
+        changed = [plan for part, plan in pairs if _has_changed(plan.spec.eval, part, resolver)]
+        if changed:
+            evals = [plan if plan in changed else planned(part, True) for part, plan in pairs]
     plan = Plan(run.manifest.name, evals, resolver, run.manifest.kind, weights, notes, gate)
     if options.judge:
         refuse_unused_judge(plan)
     return plan
+
+
+def _has_changed(spec: EvalSpec, run: StoredRun, resolver: Resolver) -> bool:
+    """Whether the eval has other graders, or another gate, than the run had."""
+    graders, stored = spec.named_graders, run.spec.eval.named_graders
+    same = _unchanged(graders, stored, run, resolver, only=None)
+    return len(same) < len(graders) or len(graders) < len(stored) or spec.gate != run.spec.eval.gate
 
 
 def _check_has_grader(evals: Sequence[EvalPlan], name: str) -> None:
@@ -94,9 +99,8 @@ class _Parts(NamedTuple):
 def _set_now(run: StoredRun, resolver: Resolver) -> _Parts:
     """The run's parts. A set has the members, weights and gate that the registry gives it now."""
     name = run.manifest.name
-    is_set = run.manifest.kind == "set"
-    as_stored = _Parts(run.parts, run.manifest.weights, run.written_gates.whole if is_set else None)
-    if not (is_set and resolver.is_set(name)):
+    as_stored = _Parts(run.parts, run.manifest.weights, run.set_gate)
+    if not (run.manifest.kind == "set" and resolver.is_set(name)):
         return as_stored
     members, weights, _ = resolver.eval_set(name)
     kept = [member for member in members if member in run.members]
@@ -116,8 +120,7 @@ def _set_now(run: StoredRun, resolver: Resolver) -> _Parts:
 def _is_another_set(
     run: StoredRun, members: Sequence[StoredRun], weights: Weights, gate: GateSpec | None
 ) -> bool:
-    before = len(run.parts), run.manifest.weights, run.written_gates.whole
-    return run.manifest.kind == "set" and (len(members), weights, gate) != before
+    return (len(members), weights, gate) != (len(run.parts), run.manifest.weights, run.set_gate)
 
 
 def _eval_now(run: StoredRun, resolver: Resolver) -> EvalSpec:

@@ -114,9 +114,13 @@ class StoredRun:
     def written_gates(self) -> WrittenGates:
         if self.manifest.kind != "set":
             return WrittenGates(self.parts[0].spec.eval.gate)
+        evals = {name: run.spec.eval for name, run in self.members.items()}
+        return WrittenGates.of_set(self.set_gate, evals)
+
+    @property
+    def set_gate(self) -> GateSpec | None:
         stored = self.manifest.gate
-        gate = None if stored is None else GateSpec.model_validate(stored)
-        return WrittenGates.of_set(gate, {n: run.spec.eval for n, run in self.members.items()})
+        return None if stored is None else GateSpec.model_validate(stored)
 
     @cached_property
     def graders(self) -> Graders:

@@ -42,36 +42,77 @@ five:
     e: {type: regex, pattern: 'is (\\d+)'}
 """
 CHOICES = ["Yes", "No"]
+INTERFACES = ("CLI", "Python")
+
+
+class Command(NamedTuple):
+    line: str | None
+    call: str | None
+    """The same work as a call on `harness`. Either is None where that interface lacks it."""
+
+
 COMMANDS = {
-    "check": "harness check judged",
-    "run --dry-run": "harness-run judged py:app.model --dry-run",
-    "run, judged": "harness-run judged py:app.model --out a",
-    "run, maths, from Python": (
-        'python -c "import harness, app; '
-        "harness.run('maths', app.model, out='b', answers='stored')\""
+    "list": Command("harness list", None),
+    "try": Command(
+        "harness try pass-fail py:app.judge --input Hi --completion Hello --ideal Hello",
+        "judge('pass-fail', app.judge, input='Hi', completion='Hello', ideal='Hello')",
     ),
-    "run, one rule": "harness-run one py:app.other --out f",
-    "run, five rules": "harness-run five py:app.other --out g --shard 0/1",
-    "run, two models, --stop-early": "harness-run one py:app.model py:app.other --stop-early",
-    "resume, nothing left": "harness resume a",
-    "regrade": "harness regrade a --out c",
-    "merge, five rules": "harness merge g --out h",
-    "compare": "harness compare a f",
-    "compare, from Python": "python -c \"import harness; harness.compare('a', 'f')\"",
-    "explain": "harness explain a",
-    "explain, two runs, from Python": "python -c \"import harness; harness.explain('a', 'f')\"",
-    "export": "harness export a --wrong -o wrong.jsonl",
-    "labels": "harness labels a -o sheet.csv",
-    "correct": "harness correct a --labels labels.csv",
-    "metaeval": "harness metaeval pass-fail labelled.jsonl py:app.judge --out d",
-    "tune, --limit 1000": (
-        "harness tune pass-fail labelled.jsonl py:app.judge --limit 1000 -o tuned.yaml"
+    "check": Command("harness check judged", None),
+    "run --dry-run": Command(
+        "harness-run judged py:app.model --answers stored --dry-run",
+        "dry_run('judged', app.model, answers='stored')",
     ),
-    "rank, --limit 1000": "harness rank pairwise a f --judge py:app.referee --limit 1000",
-    "probe": "harness probe pass-fail labelled.jsonl py:app.judge --out e",
-    "report, html": "harness report a -o report.html",
-    "report, csv": "harness report a -o report.csv",
-    "Run.rows()": "python -c \"import harness; harness.Run('a').rows()\"",
+    "run, judged": Command(
+        "harness-run judged py:app.model --answers stored --out a",
+        "run('judged', app.model, answers='stored', out='a')",
+    ),
+    "run, maths": Command(
+        "harness-run maths py:app.model --answers stored --out b",
+        "run('maths', app.model, answers='stored', out='b')",
+    ),
+    "run, one rule": Command(
+        "harness-run one py:app.other --answers stored --out f",
+        "run('one', app.other, answers='stored', out='f')",
+    ),
+    "run, five rules": Command(
+        "harness-run five py:app.other --answers stored --out g --shard 0/1",
+        "run('five', app.other, answers='stored', out='g', shard='0/1')",
+    ),
+    "run, two models, --stop-early": Command(
+        "harness-run one py:app.model py:app.other --answers stored --stop-early",
+        "run('one', app.model, app.other, answers='stored', stop_early=True)",
+    ),
+    "resume, nothing left": Command("harness resume a", "resume('a')"),
+    "regrade": Command("harness regrade a --out c", "regrade('a', out='c')"),
+    "merge, five rules": Command("harness merge g --out h", "merge(['g'], out='h')"),
+    "compare": Command("harness compare a f", "compare('a', 'f')"),
+    "explain": Command("harness explain a", "explain('a')"),
+    "explain, two runs": Command("harness explain a f", "explain('a', 'f')"),
+    "export": Command(
+        "harness export a --wrong -o wrong.jsonl", "export('a', 'wrong.jsonl', wrong=True)"
+    ),
+    "labels": Command("harness labels a -o sheet.csv", "labels('a', output='sheet.csv')"),
+    "correct": Command("harness correct a --labels labels.csv", "correct('a', 'labels.csv')"),
+    "metaeval": Command(
+        "harness metaeval pass-fail labelled.jsonl py:app.judge --out d",
+        "metaeval('pass-fail', 'labelled.jsonl', app.judge, out='d')",
+    ),
+    "tune, --limit 1000": Command(
+        "harness tune pass-fail labelled.jsonl py:app.judge --limit 1000 -o tuned.yaml",
+        "tune('pass-fail', 'labelled.jsonl', app.judge, limit=1000, output='tuned.yaml')",
+    ),
+    "rank, --limit 1000": Command(
+        "harness rank pairwise a f --judge py:app.referee --limit 1000",
+        "rank('pairwise', 'a', 'f', judge=app.referee, limit=1000)",
+    ),
+    "probe": Command(
+        "harness probe pass-fail labelled.jsonl py:app.judge --out e",
+        "probe('pass-fail', 'labelled.jsonl', app.judge, out='e')",
+    ),
+    "report, html": Command("harness report a -o report.html", "report('a', 'report.html')"),
+    "report, csv": Command("harness report a -o report.csv", "report('a', 'report.csv')"),
+    "Run.rows()": Command(None, "Run('a').rows()"),
+    "new": Command("harness new support", None),
 }
 
 
@@ -133,20 +174,24 @@ def lay_out(folder: Path, shape: Shape) -> None:
     (folder / "labels.csv").write_text("id,choice\n" + "".join(labels))
 
 
-def column(shape: Shape, skipped: list[str]) -> list[str]:
-    """A dash marks a command that was skipped, or that refuses such data."""
+def shell_line(command: Command, interface: str) -> str | None:
+    if interface == "CLI":
+        return command.line
+    return command.call and f'python -c "import app, harness; harness.{command.call}"'
+
+
+def column(shape: Shape, interface: str, skipped: list[str]) -> list[str]:
+    """A dash marks a command that is skipped or lacking, or that refuses such data."""
     cells = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         lay_out(folder, shape)
-        # The logged conversations bring their answers.
-        flag = " --answers stored" if shape.turns else ""
         env = environment(OUR_BIN, folder, "http://127.0.0.1:9") | {"LINES": str(shape.lines)}
         for title, command in COMMANDS.items():
             cell, why = "-", ""
-            if title not in skipped:
-                command += flag if command.startswith("harness-run") else ""
-                done, status = timed(command, folder, env, limit=1800)
+            line = shell_line(command, interface)
+            if line and title not in skipped:
+                done, status = timed(line, folder, env, limit=1800)
                 if status:
                     why = (folder / "output.txt").read_text()[-300:]
                 else:
@@ -159,12 +204,16 @@ def column(shape: Shape, skipped: list[str]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", default=list(SHAPES), help=" | ".join(SHAPES))
+    parser.add_argument("--through", nargs="+", default=INTERFACES, choices=INTERFACES)
     parser.add_argument("--skip", nargs="+", default=[], choices=COMMANDS, metavar="COMMAND")
     options = parser.parse_args()
-    shapes = options.shapes
-    columns = [column(SHAPES[shape], options.skip) for shape in shapes]
-    print(f"| Samples | {' | '.join(shapes)} |\n{'|---' * (len(shapes) + 1)}|")
-    for name, *cells in zip(COMMANDS, *columns, strict=True):
+    columns = {
+        f"{shape}, {interface}": column(SHAPES[shape], interface, options.skip)
+        for shape in options.shapes
+        for interface in options.through
+    }
+    print(f"| Samples | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
+    for name, *cells in zip(COMMANDS, *columns.values(), strict=True):
         print(f"| {name} | {' | '.join(cells)} |")
 
 

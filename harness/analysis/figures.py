@@ -27,6 +27,7 @@ class Tokens(Result, frozen=True):
 
     calls: int
     cached: int
+    """The replies that were reused: from the cache, an equal call, or the run that is regraded."""
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None

@@ -14,7 +14,6 @@ from harness.core.calls import Account, BudgetSpent, Deferred, Failure, Model, R
 from harness.core.spending import Spend
 from harness.errors import HarnessError, user_error
 from harness.models.estimates import CEILING, Estimator
-from harness.models.prices import cost_usd
 from harness.specs.model import ModelSpec
 
 _ROUNDING = 1e-12
@@ -58,15 +57,14 @@ class Budget:
         self._noted: set[str] = set()
 
     def meter(self, spec: ModelSpec) -> "Meter":
-        if self.cap is not None and cost_usd(spec, 1, 1) is None:
+        estimator = Estimator(spec, self._spent.longest_reply)
+        if self.cap is not None and not estimator.has_price:
             raise user_error(
                 f"--max-cost needs the price of {spec.name}, which is unknown",
                 "give it an entry in models/ with `price: {input: 2, output: 8}`, "
                 "in dollars per million tokens",
             )
-        if (key := repr(spec)) not in self._meters:
-            self._meters[key] = Meter(spec, Estimator(spec, self._spent.longest_reply), self)
-        return self._meters[key]
+        return self._meters.setdefault(repr(spec), Meter(spec, estimator, self))
 
     @property
     def window(self) -> float:
@@ -140,14 +138,15 @@ class Budget:
         self._released.set()
 
     def sending(self, meter: "Meter", request: Request) -> int:
-        """Under a cap, the ledger learns of a call before it is sent, in case we are killed."""
+        """The ledger learns of a call before it is sent, in case we are killed."""
         if self._write_error:
             raise self._write_error
         if self._stopped:
             raise Deferred
-        if self.cap is None or not (self._ledger and request.account):
+        if not (self._ledger and request.account and meter.estimator.has_price):
             return 0
-        return self._ledger.open_call(request.account, meter.estimator.lost(request))
+        if_lost = meter.estimator.lost(request, with_margin=self.cap is not None)
+        return self._ledger.open_call(request.account, if_lost)
 
     def enter(self, request: Request, spend: Spend, settles: int = 0) -> None:
         self._count(spend)

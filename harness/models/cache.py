@@ -5,8 +5,8 @@ import hashlib
 import logging
 import os
 import sqlite3
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -31,6 +31,7 @@ class Cache:
     def __init__(self) -> None:
         self._path = cache_folder() / "replies-v1.sqlite"
         self._unwritten: dict[bytes, bytes] = {}
+        self._in_flight: dict[bytes, asyncio.Event] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._db: sqlite3.Connection | None = None
         try:
@@ -63,6 +64,19 @@ class Cache:
             self._unwritten[key] = msgspec.json.encode(reply)
             if self._timer is None:
                 self._timer = asyncio.get_running_loop().call_later(_FLUSH_S, self._flush)
+
+    def in_flight(self, key: bytes) -> asyncio.Event | None:
+        """The end of the call that is fetching this reply, if there is one."""
+        return self._in_flight.get(key)
+
+    @contextmanager
+    def fetching(self, key: bytes) -> Iterator[None]:
+        ended = self._in_flight[key] = asyncio.Event()
+        try:
+            yield
+        finally:
+            self._in_flight.pop(key, None)
+            ended.set()
 
     def close(self) -> None:
         self._flush()
@@ -109,13 +123,19 @@ class Cached:
     async def reply(self, request: Request) -> Reply:
         weights = await self._weights()
         key = self._key(request, weights)
-        reusable = request.reusable or (lambda reply: True)
-        if (reply := self._cache.get(key)) and reusable(reply):
+        # It waits only once, or equal calls that keep failing would go one at a time.
+        if equal_call := self._cache.in_flight(key):
+            await equal_call.wait()
+        if (reply := self._cache.get(key)) and _is_reusable(reply, request):
             reply.cached = True
             return reply
+        with self._cache.fetching(key):
+            return await self._fetch(request, key, weights)
+
+    async def _fetch(self, request: Request, key: bytes, weights: str) -> Reply:
         reply = await self._model.reply(request)
         # With its secret removed, an answer could get another score the next time.
-        if reusable(reply) and not holds_secret(reply):
+        if _is_reusable(reply, request) and not holds_secret(reply):
             # A server that was still starting may have named its weights since.
             now = await self._weights()
             self._cache.put(key if now == weights else self._key(request, now), reply)
@@ -130,3 +150,7 @@ class Cached:
             content["sample"] = repr(request.sample)
         model = (self._spec + weights).encode(errors="replace")
         return hashlib.sha256(model + msgspec.json.encode(content)).digest()
+
+
+def _is_reusable(reply: Reply, request: Request) -> bool:
+    return request.reusable is None or request.reusable(reply)

@@ -1,5 +1,7 @@
 """What a call is likely to cost, and the most that it can, before its usage is known."""
 
+from functools import cached_property
+
 import msgspec
 
 from harness.core.calls import Reply, Request
@@ -33,6 +35,10 @@ class Estimator:
         """The highest ratio of a reported cost to the list price."""
         self._ignores_limits = False
 
+    @cached_property
+    def has_price(self) -> bool:
+        return cost_usd(self._spec, 1, 1) is not None
+
     def learn(self, request: Request, reply: Reply) -> None:
         read = reply.input_tokens
         written = reply.output_tokens or 0
@@ -60,15 +66,16 @@ class Estimator:
         written = max(CEILING, self._most_output(request))
         return self._usd(self._most_input(request) + CEILING, written)
 
-    def lost(self, request: Request) -> Spend:
+    def lost(self, request: Request, with_margin: bool = True) -> Spend:
         """The likely cost of a call that was sent, but whose reply never came.
 
-        Nothing if there is no price.
+        Nothing if there is no price. The margin is slow to work out, and only a cap needs it.
         """
-        most = self._most_output(request)
         usual = self._output_tokens // self.replies if self.replies else _USUAL_REPLY
-        likely = cost_usd(self._spec, estimate_tokens(request.prompt), min(usual, most))
-        return _estimated(Spend(), likely, self.most_usd(request)) if likely else Spend()
+        read = _rounded(estimate_tokens(request.prompt))
+        likely = cost_usd(self._spec, read, min(_rounded(usual), self._most_output(request)))
+        most = self.most_usd(request) if with_margin else 0
+        return _estimated(Spend(), likely, most) if likely else Spend()
 
     def answered(self, request: Request, reply: Reply, price_share: float = 1) -> Spend:
         """A reply without usage is estimated by its length."""
@@ -118,6 +125,11 @@ class Estimator:
 def _answers(request: Request) -> int:
     count = request.params.get("n")
     return count if isinstance(count, int) and count > 1 else 1
+
+
+def _rounded(tokens: int) -> int:
+    """Two significant digits, so that a list price, which is slow to look up, is seldom new."""
+    return round(tokens, 2 - len(str(tokens)))
 
 
 def _size(reply: Reply) -> int:

@@ -65,6 +65,9 @@ def _of_scores(run: Run) -> list[str]:
         blocks.append(_table(_overview(summary)))
     if before and summary.difference:
         blocks.append(_text(_compared_with(before)))
+    if before and before.corrected:
+        corrected = scored(before.corrected, signed=True)
+        blocks.append(_text(f"Corrected by people's labels, the difference is {corrected}."))
     blocks += _notes(sections)
     if before and before.regressions:
         header = "id", "input", "baseline's answer", "this answer", "reason"

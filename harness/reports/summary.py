@@ -222,7 +222,7 @@ def _effort_rows(summary: Summary) -> Iterator[Line]:
 def _usage_rows(usage: Usage) -> Iterator[Line]:
     for use in usage.models:
         calls = plural(use.calls, "call")
-        cached = f" ({use.cached:,} from the cache)" if use.cached else ""
+        cached = f" ({use.cached:,} reused)" if use.cached else ""
         tokens = "tokens unknown"
         if use.input_tokens is not None and use.output_tokens is not None:
             tokens = f"{use.input_tokens:,} tokens in, {use.output_tokens:,} out"

@@ -194,7 +194,8 @@ def _differences(run: StoredRun, plan: EvalPlan) -> Iterator[str]:
     old, new = (each.but(regrades=bool(each.regrades)) for each in (run.spec, planned))
     yield from changes(old, new)
     if run.manifest.fingerprint != plan.fingerprint:
-        yield "the data is not the same"
+        answers = f", or an answer in {plan.spec.regrades}," if plan.spec.regrades else ""
+        yield f"the data{answers} is not the same"
 
 
 def _other_weights(run: StoredRun, served: Mapping[str, str]) -> Iterator[str]:

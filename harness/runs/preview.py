@@ -16,6 +16,7 @@ from harness.core.results import Result
 from harness.errors import HarnessError
 from harness.graders.build import build_grader
 from harness.graders.grader import Grader
+from harness.models.budget import unmetered
 from harness.models.prices import cost_usd, estimate_tokens, highest_cost_usd
 from harness.runs.eval_plan import EvalPlan
 from harness.runs.plan import Plan
@@ -67,7 +68,14 @@ async def preview(plan: Plan, price_share: Callable[[ModelSpec], float]) -> Prev
             found.samples += 1
             shown = number == 0 if plan.kind == "table" else found.samples <= _SHOWN
             await _Rehearsal(found, sample, price_share, shown).play(each, judges)
-    return Preview(**vars(found), notes=[note for each in plan.evals for note in each.notes])
+    notes = [note for each in plan.evals for note in each.notes]
+    models = [model for each in plan.evals for _, model in each.models()]
+    own_code = sorted({model.name for model in models if unmetered(model)})
+    if own_code and not any(found.cost_usd or ()):
+        found.cost_usd = None
+    elif own_code:
+        notes.append(f"The cost leaves out what your own code spends: {', '.join(own_code)}.")
+    return Preview(**vars(found), notes=notes)
 
 
 async def judging_of_one_sample(
@@ -149,12 +157,14 @@ class _Rehearsal:
         if self._certain:
             found.calls[0] += 1
         found.calls[1] += 1
+        if self._shown:
+            found.prompts.append(Asked(self._sample.id, role, model.name, request.prompt))
+        if unmetered(model):
+            return longest
         if low is None or high is None:
             found.cost_usd = None
         elif found.cost_usd:
             if self._certain:
                 found.cost_usd[0] += self._price_share(model) * low
             found.cost_usd[1] += self._price_share(model) * high
-        if self._shown:
-            found.prompts.append(Asked(self._sample.id, role, model.name, request.prompt))
         return longest

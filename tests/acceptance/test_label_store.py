@@ -418,6 +418,9 @@ def test_stopping_early_hides_no_drop_that_people_found():
     summary = stopped.figures
     assert summary.stopped_early and summary.baseline.corrected.sign < 0
     assert summary.gate.status == "failed" and "by people's labels" in summary.gate.reason
+    harness.report(stopped, "report.md")
+    in_view = Path("report.md").read_text().partition("<details>")[0]
+    assert f"labels, the difference is {summary.baseline.corrected.value:+.3f}" in in_view
 
 
 def test_a_set_is_corrected_only_if_each_judged_member_is():

@@ -20,6 +20,20 @@ def test_draws_keep_their_own_replies(serve):
     assert len(server.requests) == 3
 
 
+def test_equal_prompts_in_flight_together_are_paid_for_once(serve):
+    server = serve({"delay": 0.1})
+    replies = ask_all(["hi", "bye"] * 10, role="judge", together=True)
+    assert len(server.requests) == 2
+    assert [reply.cached for reply in replies] == [False] * 2 + [True] * 18
+
+
+def test_calls_that_waited_for_one_that_failed_are_made_themselves(serve):
+    serve({"times": 1, "delay": 0.1, **error(400)}, {"reply": "fine"})
+    first, *others = ask_all(["hi"] * 3, role="judge", together=True)
+    assert isinstance(first, CallFailed)
+    assert [reply.text for reply in others] == ["fine", "fine"]
+
+
 def test_all_that_shapes_a_reply_is_in_the_key(serve):
     other, _ = serve(), serve()
     cases = [

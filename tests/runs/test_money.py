@@ -113,6 +113,18 @@ def test_calls_in_flight_at_a_kill_count_at_their_most(serve):
     assert spend.most_usd >= 3 * CALL
 
 
+def test_calls_in_flight_at_a_kill_are_estimated_without_a_cap(serve):
+    server = serve({"delay": 60})
+    line = command_line("harness-run", "quiz", "brief", "--limit", 3, "--out", "out")
+    with subprocess.Popen(line) as process:
+        while len(server.requests) < 3 and process.poll() is None:
+            time.sleep(0.05)
+        process.kill()
+    usage = harness.Run("out").figures.usage
+    assert (usage.calls, usage.estimated_calls) == (0, 3)
+    assert usage.cost_usd == pytest.approx(3 * (4 * 50 + 20 * 250) / 1e6)
+
+
 def test_one_interrupt_does_not_use_up_a_cap_without_max_tokens(serve):
     server = serve({"contains": "q0.", "reply": "x", "delay": 1})
     line = command_line("harness-run", "quiz", "free-form", "--max-cost", 1, "--out", "out")

@@ -171,6 +171,18 @@ def test_a_dry_run_calls_nothing(serve):
     assert server.requests == [] and not Path("runs").exists()
 
 
+def test_a_dry_run_prices_the_judge_of_an_app(serve):
+    def app(prompt):
+        return "Yes"
+
+    serve()
+    data = [{"input": "q", "ideal": "Yes"}]
+    preview = harness.dry_run("correct", app, data=data, judge="gpt-4.1")
+    assert 0 < preview.cost_usd[0] < preview.cost_usd[1]
+    assert preview.notes[-1].startswith("The cost leaves out what your own code spends: py:")
+    assert harness.dry_run({"grader": {"type": "exact"}}, app, data=data).cost_usd is None
+
+
 @pytest.mark.parametrize(("floor", "status"), [(0.5, 0), (0.9, 1)])
 def test_a_reader_that_closes_the_pipe_leaves_the_status_alone(serve, floor, status):
     serve()

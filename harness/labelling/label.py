@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
-from unicodedata import normalize
 
 import msgspec
 from msgspec.structs import replace
+
+from harness.datasets.values import fold
 
 Drawn = Literal["random", "disagreement", "chosen"]
 UNNAMED = "unnamed"
@@ -14,7 +15,7 @@ KEY_PATTERN = r"^k[0-9a-f]{16}\Z"
 
 def person_named(annotator: str) -> str:
     """Who is meant. People type their own name in different ways, such as "Ana" and "ana "."""
-    return " ".join(normalize("NFC", annotator).casefold().split())
+    return fold(annotator)
 
 
 class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

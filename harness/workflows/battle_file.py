@@ -36,13 +36,14 @@ def read_battles(dataset: DatasetSpec, cluster: str | None, length_control: bool
     battles = Battles()
     problems = Problems()
     question = cluster
+    spellings: dict[str, str] = {}
     columns = MODEL_A, MODEL_B, WINNER, HUMAN, *_LENGTHS, *_LENGTHS.values(), *_QUESTIONS
     headers = ColumnNames([*columns, cluster or QUESTION], spaced=True)
     with problems.collect():
         for file, line, row in _rows(dataset, headers, problems):
             question = question or next((each for each in _QUESTIONS if each in row), QUESTION)
             try:
-                a, b = _name(row, MODEL_A), _name(row, MODEL_B)
+                a, b = _name(row, MODEL_A, spellings), _name(row, MODEL_B, spellings)
                 if a == b:
                     battles.with_itself += 1
                     continue
@@ -80,10 +81,11 @@ def _rows(
                 yield file, line, as_named
 
 
-def _name(row: Row, column: str) -> str:
+def _name(row: Row, column: str, spellings: dict[str, str]) -> str:
+    """Names that differ only in case are one model, under the first of their `spellings`."""
     value = row[column]
     if isinstance(value, str) and (name := _plain_name(value)):
-        return name
+        return spellings.setdefault(name.casefold(), name)
     if isinstance(value, int | float):
         return cell_text(value)
     raise user_error(f"`{column}` holds no name", "name the model")
@@ -101,7 +103,7 @@ def _outcome(column: str, winner: object, a: str, b: str) -> float:
     """The winner is given by its side or by its name."""
     text = _plain_name(cell_text(winner))
     by_side = _OUTCOMES.get(_word(text))
-    by_name = {a: 1.0, b: 0.0}.get(text)
+    by_name = {a.casefold(): 1.0, b.casefold(): 0.0}.get(text.casefold())
     if by_side is not None and by_name in (None, by_side):
         return by_side
     if by_side is None and by_name is not None:

@@ -40,6 +40,14 @@ def test_winners_are_read_as_people_write_them():
     assert result["battles"] == {"total": 16, "graded": 13, "invalid": 2, "failed": 1}
 
 
+def test_names_that_differ_only_in_case_are_one_model():
+    battles = series("GPT-4", "claude", 3, 1) + met("gpt-4", "Claude", "CLAUDE", "model_a")
+    assert harness.rank(battles=battles)["results"] == {
+        "GPT-4": {"wins": 4, "ties": 0, "losses": 2},
+        "claude": {"wins": 2, "ties": 0, "losses": 4},
+    }
+
+
 def test_battles_with_no_verdict_move_no_rating():
     rows = series("x", "y", 7, 3)
     padded = harness.rank(battles=rows + met("x", "y", None, "invalid", "failed"))

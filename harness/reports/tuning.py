@@ -22,7 +22,7 @@ def tuning_text(result: Tuning) -> str:
         blocks.append("\n".join(_attempts(result)))
     blocks.append("\n".join(_measured(result)))
     spent = f"{cost_text(result.usage)} for {plural(result.usage.calls, 'call')}"
-    cached = f" ({result.usage.cached:,} cached)" if result.usage.cached else ""
+    cached = f" ({result.usage.cached:,} reused)" if result.usage.cached else ""
     blocks.append("\n".join(labelled([("spent", spent + cached), ("stored in", result.run)])))
     blocks.append("\n".join([*_outcome(result), *result.notes]))
     return "\n\n".join(filter(None, blocks))

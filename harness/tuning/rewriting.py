@@ -1,18 +1,21 @@
 """Has a model rewrite a judge's prompt from its disagreements, by GEPA's search."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch, GEPAAdapter
+from gepa.core.data_loader import DataLoader
 from gepa.core.result import GEPAResult
+from gepa.core.state import GEPAState
 from gepa.utils import MaxCandidateProposalsStopper
 
 from harness.core.records import Grade
 from harness.errors import HarnessError
 from harness.specs.judge import JudgeSpec
 from harness.specs.model import ModelSpec
-from harness.tuning.halves import LabelledRow, apart_from, balanced, by_turns, questions
+from harness.tuning.halves import LabelledRow, apart_from, balanced, questions
 from harness.tuning.search import SCREENING_ROWS, CandidateJudge, Search
 from harness.tuning.writer_prompt import BATCH_ROWS, feedback, writer_template
 
@@ -31,8 +34,10 @@ class _Abort(BaseException):
 def try_rewriting(search: Search, writer: ModelSpec, rounds: int) -> None:
     """The writer reads one half of the questions, and its prompts are scored on the other."""
     base = search.best
-    missed = search.best_fit().missed
     rows = apart_from(search.rows, base.seen)
+    # The writer sees the judge's own choices, to which no threshold is applied.
+    grades = search.grades("", base.spec, ())
+    missed = {row.id for row in rows if row.id in grades and grades[row.id].choice != row.label}
     # Questions with a disagreement come first, so that both halves get some.
     order = dict.fromkeys(row.question for row in sorted(rows, key=lambda r: r.id not in missed))
     read, scored = (apart_from(rows, set(list(order)[start::2])) for start in (1, 0))
@@ -42,15 +47,16 @@ def try_rewriting(search: Search, writer: ModelSpec, rounds: int) -> None:
         return
     right = [row for row in read if row.id not in missed]
     adapter = _Adapter(search, base.spec, writer)
+    batches = _Batches(len(wrong), len(right))
     try:
         result: GEPAResult[_Verdict, int] = optimize(
             seed_candidate=_texts(base.spec),
-            trainset=by_turns(wrong, right[: max(len(wrong), BATCH_ROWS - len(wrong))]),
+            trainset=wrong + right,
             valset=balanced(scored)[:SCREENING_ROWS],
             adapter=adapter,
             reflection_lm=adapter.ask_writer,
             reflection_prompt_template=writer_template(search.grader),
-            reflection_minibatch_size=BATCH_ROWS,
+            batch_sampler=batches,
             stop_callbacks=MaxCandidateProposalsStopper(rounds),
             logger=adapter,
         )
@@ -87,6 +93,25 @@ def _texts(spec: JudgeSpec) -> dict[str, str]:
     if isinstance(spec.prompt, str):
         return {"prompt": spec.prompt}
     return {f"message {at}": message.content for at, message in enumerate(spec.prompt, 1)}
+
+
+class _Batches:
+    """The rows for each round: half that the judge got wrong, and half that it got right.
+
+    GEPA's own batches may repeat a row, or hold no disagreement, and the round is then lost.
+    """
+
+    def __init__(self, wrong: int, right: int) -> None:
+        """The rows that the judge got wrong come first in the training set."""
+        self._wrong = cycle(range(wrong))
+        self._right = cycle(range(wrong, wrong + right))
+        self._wrong_count = min(wrong, max(BATCH_ROWS // 2, BATCH_ROWS - right))
+        self._right_count = min(right, BATCH_ROWS - self._wrong_count)
+
+    def next_minibatch_ids(
+        self, loader: DataLoader[int, LabelledRow], state: GEPAState[Any, int]
+    ) -> list[int]:
+        return [*islice(self._wrong, self._wrong_count), *islice(self._right, self._right_count)]
 
 
 class _Adapter(GEPAAdapter[LabelledRow, _Verdict, _Verdict]):

@@ -43,7 +43,7 @@ def feedback(grader: JudgeGraderSpec, row: LabelledRow, grade: Grade) -> dict[st
     agreed = "The model agreed." if grade.choice == row.label else "The model did not."
     return {
         "The case": {name: _clipped(value) for name, value in shown_fields(grader, row).items()},
-        "The model's reply": _clipped(grade.reasoning),
+        "The model's reply": _clipped(grade.reasoning or grade.choice or ""),
         "People's choice": f"People chose {row.label}. {agreed}",
     }
 

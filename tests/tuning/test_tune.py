@@ -93,6 +93,25 @@ def test_a_writer_rewrites_the_prompt_without_seeing_the_measuring_rows(spec):
     assert read and read.isdisjoint(unseen_questions(result))
 
 
+@pytest.mark.parametrize(("seed", "missed"), list(enumerate([0.06, 0.1, 0.15, 0.25, 0.4, 0.6])))
+def test_each_round_shows_the_writer_a_disagreement_and_tries_its_rewrite(seed, missed):
+    def some_digits(rng):
+        if rng.random() < missed:
+            return "0.1 digits", "Yes"
+        return rng.choice([("0.9 words", "Yes"), ("0.1 wrong", "No")])
+
+    asked = []
+
+    def idle_writer(prompt):
+        asked.append(text_of(prompt))
+        return rewrite(prompt).replace("NUMBERS", f"anything {len(asked)}")
+
+    rows = rows_of(some_digits, 160, seed)
+    result = tune(rows, writer=idle_writer, examples=0, rounds=5, cache="off")
+    assert len(asked) == 5 and all("The model did not." in prompt for prompt in asked)
+    assert "dropped as invalid" not in " ".join(result["notes"])
+
+
 def test_the_measuring_rows_have_no_part_in_the_choice():
     rows = rows_of(with_digits)
     first = tune(rows, writer=rewrite, rounds=1)

@@ -71,7 +71,10 @@ def drop_checks(rule: GateRule, result: Comparison, stop: Stop | None = None) ->
         checks.append(Check(replace(gate, margin=margin), grader))
     # A run that stopped early has too few pairs to say how noisy the app is.
     if margin and not stop and any(check.gate.status == "undecided" for check in checks):
-        checks = _with_samples_needed(checks, _samples_needed(list(gated.values()), margin))
+        decisive = list(gated.values())
+        if rule.corrected:
+            decisive = [people.graders.get(grader, people) for grader in gated]
+        checks = _with_samples_needed(checks, decisive, margin, rule.corrected)
     is_overall_gated = margin is None and MAIN not in gated and not rule.corrected
     if is_overall_gated and result.difference.sign < 0 and result.clear:
         checks.append(Check(outcome("failed", "overall: the score clearly dropped")))
@@ -106,10 +109,15 @@ def _samples_needed(gated: Sequence[Comparison], margin: float) -> int:
     return math.ceil(most)
 
 
-def _with_samples_needed(checks: Sequence[Check], needed: int) -> list[Check]:
+def _with_samples_needed(
+    checks: Sequence[Check], gated: Sequence[Comparison], margin: float, is_corrected: bool
+) -> list[Check]:
     """The last undecided check says it for all."""
+    needed = _samples_needed(gated, margin)
     last = max(n for n, check in enumerate(checks) if check.gate.status == "undecided")
     advice = f"; an unchanged build needs {needed:,} samples to pass every grader nine times in ten"
+    if is_corrected:
+        advice += ", if the same share of them is labelled"
     found = []
     for number, check in enumerate(checks):
         gate = check.gate
@@ -191,6 +199,7 @@ def _by_people(result: Comparison, among: int = 1) -> Comparison:
     return replace(
         result,
         difference=corrected,
+        moments=None,  # They are the judge's.
         clear=bool(corrected.sign),
         worst_case=Estimate(value, (low, high)),
         hidden_drop=corrected.value - value,

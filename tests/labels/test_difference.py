@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from pytest import approx
@@ -67,6 +68,19 @@ def test_labels_overrule_a_judge_that_sees_a_drop_only_if_asked():
     assert not harness.compare(*runs, margin=0.05).gate.passed
     result = harness.compare(*runs, margin=0.05, corrected=True)
     assert result["gate"]["passed"] and result["corrected"]["value"] == 0
+
+
+def test_the_samples_that_a_corrected_gate_needs_follow_from_the_corrected_interval():
+    """The judge sees no change at all, while people find as many gains as losses."""
+    old = ["Yes Yes", "Yes No"] * 60
+    new = ["new Yes No", "new Yes Yes"] * 60
+    runs = run_of(old, "runs/a"), run_of(new, "runs/b")
+    label(Queue(*runs), 40)
+    result = harness.compare(*runs, margin=0.05, corrected=True)
+    low, high = result["corrected"]["interval"]
+    needed = int(re.search(r"needs ([\d,]+) samples", result.gate.reason)[1].replace(",", ""))
+    # Nine times in ten takes a margin of 1.96 + 1.28 standard errors.
+    assert needed == approx(120 * ((high - low) / 3.92 * 3.24 / 0.05) ** 2, rel=0.3)
 
 
 def test_skipping_the_hard_answers_passes_no_gate(runs):

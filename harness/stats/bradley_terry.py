@@ -1,6 +1,7 @@
 """Bradley-Terry ratings: a logistic regression with a column for each model."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,10 +62,12 @@ class Fit(NamedTuple):
     covariance: Array
     degrees: Array
     """The degrees of freedom of each value."""
+    slack: Array
+    """How far each value could move if the outcomes that are unknown went all one way."""
 
     def intervals(self) -> Array:
         """A row of two ends for each value, at 95%."""
-        half_width = stdtrit(self.degrees, 0.975) * np.sqrt(self.covariance.diagonal())
+        half_width = stdtrit(self.degrees, 0.975) * np.sqrt(self.covariance.diagonal()) + self.slack
         return np.column_stack([self.values - half_width, self.values + half_width])
 
     def ranks(self, level: float) -> Array:
@@ -73,7 +76,8 @@ class Fit(NamedTuple):
         gaps = self.values[i] - self.values[j]
         covariance = self.covariance
         errors = np.sqrt(covariance[i, i] + covariance[j, j] - 2 * covariance[i, j])
-        p = 2 * stdtr(np.minimum(self.degrees[i], self.degrees[j]), -abs(gaps) / errors)
+        certain = np.maximum(abs(gaps) - self.slack[i] - self.slack[j], 0)
+        p = 2 * stdtr(np.minimum(self.degrees[i], self.degrees[j]), -certain / errors)
         clear = np.array(holm(p.tolist())) < level
         better = np.where(gaps > 0, i, j)[clear]
         worse = np.where(gaps > 0, j, i)[clear]
@@ -93,12 +97,18 @@ def fit(design: Design, outcomes: Array) -> Fit:
     return _with_errors(solution, design, solution.residuals, design)
 
 
-def fit_corrected(design: Design, verdicts: Array, votes: Array) -> Fit:
+def fit_corrected(
+    design: Design, verdicts: Array, votes: Array, skipped: Sequence[int] = ()
+) -> Fit:
     """People's ratings, from their votes on a random part. A missing verdict or vote is NaN.
+
+    The `skipped` battles were drawn but got no vote. They count as ties, and may be anything.
 
     This is prediction-powered inference: the judge's residuals predict the sampling error of the
     battles drawn, which is taken off the votes. The judge's bias does not enter.
     """
+    is_skipped = np.isin(np.arange(len(votes)), skipped)
+    votes = np.where(is_skipped, 0.5, votes)
     judged = ~np.isnan(verdicts)
     voted = ~np.isnan(votes)
     noise = np.zeros(len(verdicts))
@@ -111,7 +121,9 @@ def fit_corrected(design: Design, verdicts: Array, votes: Array) -> Fit:
     # The judge's own fit is uncertain too, the more so the fewer battles lack a vote.
     influence = weight * voted.mean() * noise
     influence[voted] += solution.residuals
-    return _with_errors(solution, design, influence, drawn)
+    # A row for each skipped battle: how a whole win would move each strength.
+    moves = design.only(is_skipped).matrix() @ np.linalg.inv(solution.hessian)
+    return _with_errors(solution, design, influence, drawn)._replace(slack=abs(moves).sum(0) / 2)
 
 
 def linked_groups(design: Design) -> list[Array]:
@@ -185,4 +197,4 @@ def _with_errors(solution: _Solution, design: Design, influence: Array, seen: De
     centring = np.eye(size)
     centring[:models, :models] -= 1 / models
     bread = centring @ np.linalg.inv(solution.hessian)
-    return Fit(models, solution.values, bread @ meat @ bread.T, questions - 1)
+    return Fit(models, solution.values, bread @ meat @ bread.T, questions - 1, np.zeros(size))

@@ -16,7 +16,7 @@ from harness.core.records import MAIN
 from harness.core.results import Result
 from harness.datasets.names import some_of
 from harness.errors import user_error
-from harness.labelling.draw import draw
+from harness.labelling.draw import draw, early_note
 from harness.labelling.queue import Queue
 from harness.labelling.sources import source_for
 from harness.labelling.store import LabelStore, Registries
@@ -98,6 +98,8 @@ class Battles:
         self.votes = array("d")
         self.lengths = array("d")
         """Both answers' for each battle. Filled only for length control."""
+        self.skipped: list[int] = []
+        """The places of the battles that were drawn for people, and got no vote."""
         self.failed = 0
         """Of the battles with no verdict. The others are invalid."""
         self.with_itself = 0
@@ -150,8 +152,10 @@ def ranking_of(
         step.entry.id: [str(label.choice) for given in step.labels.values() for label in given]
         for step in drawn.steps
     }
-    for record in part:
+    for place, record in enumerate(part):
         fields = record.sample
+        if choices.get(record.id) == []:
+            battles.skipped.append(place)
         verdict = outcomes.get(str(record.choice), TIE) if record.status == "graded" else nan
         vote = fmean([outcomes.get(choice, TIE) for choice in choices.get(record.id, ())] or [nan])
         battles.add(fields[MODEL_A], fields[MODEL_B], fields[QUESTION], verdict, vote)
@@ -159,11 +163,12 @@ def ranking_of(
             battles.lengths.extend(len(as_text(fields[name])) for name in part.answers.compared)
     ranking = rate(battles)
     summary = summary_of(part)
-    notes = list(ranking.notes)
-    if drawn.is_refused:
-        notes += drawn.notes
-    elif unused := len(drawn.unused(drawn.used)):
-        notes.append(f"Labels left out, as they are no part of a random draw: {unused:,}.")
+    notes = [*ranking.notes, *drawn.notes]
+    unused = [] if drawn.is_refused else drawn.unused(drawn.used)
+    if early := sum(label.from_queue for label in unused):
+        notes.append(early_note(early))
+    if chosen := len(unused) - early:
+        notes.append(f"Labels left out, as they are no part of a random draw: {chosen:,}.")
     if not summary.samples.whole:
         notes.append(f"Some battles are not judged. To finish: harness resume {run.path}")
     return replace(
@@ -228,7 +233,7 @@ def rate(battles: Battles) -> Ranking:
         if gap := missing_link(names, drawn, "vote"):
             notes.append(f"There are no corrected ratings: {gap}. Collect more votes.")
         else:
-            fit = bradley_terry.fit_corrected(everything, verdicts, votes)
+            fit = bradley_terry.fit_corrected(everything, verdicts, votes, battles.skipped)
             ranking = replace(ranking, corrected=_ratings(names, fit))
             notes += _one_sided(names, drawn, votes[voted], "human vote")
     return replace(ranking, notes=notes)

@@ -70,6 +70,20 @@ def test_votes_on_every_battle_give_peoples_own_fit():
     assert corrected.intervals() == pytest.approx(alone.intervals(), abs=1e-3)
 
 
+def test_the_intervals_allow_for_any_vote_on_a_skipped_battle():
+    (design, truth), (_, verdicts) = battles(3000), battles(3000, seed=1)
+    design = design._replace(covariate=None)
+    # People skip most of the battles that the first model loses.
+    loses = np.where(design.a == 0, truth == 0, (design.b == 0) & (truth == 1))
+    skipped = np.flatnonzero(loses & (np.arange(3000) % 5 > 0))
+    votes = truth.copy()
+    votes[skipped] = np.nan
+    true_strength = fit(design, truth).values[0]
+    assert fit_corrected(design, verdicts, votes).intervals()[0, 0] > true_strength
+    low, high = fit_corrected(design, verdicts, votes, skipped.tolist()).intervals()[0]
+    assert low < true_strength < high
+
+
 @settings(max_examples=40)
 @given(
     st.lists(

@@ -227,6 +227,27 @@ def test_a_filled_sheet_corrects_a_stored_ranking(referee):
     assert "Winless: ['b'] lost every human vote" in again["notes"][-1]
 
 
+def test_a_skipped_vote_counts_as_a_tie_and_widens_the_intervals(referee):
+    result = rank(answered("a", 1, range(80)), answered("b", 9, range(80)))
+    (part,) = Run(result["run"]).parts
+    harness.labels(part, n=80, output="sheet.jsonl")
+    rows = read_jsonl("sheet.jsonl")
+
+    def corrected(hard_votes):
+        """People prefer each model equally often. Some wins of `b` are hard to see."""
+        for number, row in enumerate(rows):
+            winner = "by a" if number % 2 else "by b"
+            vote = "1" if winner in row["completion1"] else "2"
+            row["choice"] = hard_votes if number % 10 == 4 else vote
+        return harness.rank(battles=result["run"], labels=write("sheet.jsonl", rows))
+
+    skipped, tied = corrected(""), corrected("Tie")
+    assert "Drawn but not labelled: 8." in " ".join(skipped["notes"])
+    (with_gaps, with_ties) = (each["corrected"]["a"] for each in (skipped, tied))
+    assert with_gaps["value"] == pytest.approx(with_ties["value"])
+    assert with_gaps["interval"][0] < with_ties["interval"][0] - 10
+
+
 def test_other_weights_behind_the_judges_name_reuse_nothing(monkeypatch):
     def vllm(call):
         listed = {"data": [{"id": "fake", "owned_by": "vllm", "root": root}]}

@@ -26,7 +26,7 @@ def eval_notes(run: StoredRun, summary: Summary) -> Iterator[str]:
     yield from _on_the_metrics(run, summary)
     if summary.stopped_early:
         yield (
-            "Stopped early, once the outcome was settled. Stopping biases a score, and its "
+            "Stopped early, once this run's outcome was settled. Stopping biases a score, and its "
             "interval does not allow for that. `harness resume` runs the rest."
         )
     elif summary.samples.unrun and summary.score:

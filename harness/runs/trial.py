@@ -52,7 +52,7 @@ class Trial:
         sample = Sample("0", with_conversation(dict(case)))
         for answer in self._answers.fields:
             if sample.fields.get(answer) is None:
-                fix = "give the answer that is to be judged"
+                fix = f"give the answer to judge; in a command, that is --field {answer}=TEXT"
                 raise user_error(f"the case has no `{answer}`", fix)
             take_answer(sample, answer, answer)
         return self.grader.check(sample)

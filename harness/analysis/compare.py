@@ -35,6 +35,7 @@ MAX_LISTED = 1000
 STORED_LABELS = LabelUse()
 ASSUMED_FLIPS = 0.1
 """Where no sample changed, the detectable change assumes that this share would."""
+_ASSUMPTION = f"The detectable change assumes that {ASSUMED_FLIPS:.0%} of samples flip."
 
 
 class NothingPaired(HarnessError):
@@ -177,6 +178,8 @@ def _of_eval(pairing: Pairing, grader: str | None, labels: LabelUse | None) -> d
     # A lone grader's score is the whole eval's, so its correction is too.
     if only and only.scale == found[MAIN].result.scale == UNIT and only.higher_is_better:
         main = replace(found[MAIN].result, corrected=only.corrected, labels=only.labels)
+        if only.corrected:
+            main = replace(main, detectable=only.detectable)
         found[MAIN] = found[MAIN]._replace(result=main)
     return found
 
@@ -196,6 +199,8 @@ def _whole(
         if estimate(part)
     }
     notes = [*change_notes(pairing, grader), *result.notes]
+    if result.corrected:  # The detectable change then goes by the labels.
+        notes = [note for note in notes if note != _ASSUMPTION]
     main = grader or MAIN
     notes += dict.fromkeys([*_holm_notes(graders), *_holm_notes(slices)])
     notes += label_notes
@@ -291,7 +296,7 @@ def _of_grader(pairing: Pairing, grader: str) -> _Compared:
     span = difference.scale[1]
     if not error:
         error = span * sqrt(ASSUMED_FLIPS / result.n)
-        notes.append(f"The detectable change assumes that {ASSUMED_FLIPS:.0%} of samples flip.")
+        notes.append(_ASSUMPTION)
     result = replace(
         result,
         scale=pairing.after(grader).scale,

@@ -65,7 +65,7 @@ class Comparison(Result, frozen=True, kw_only=True):
     worsened_ids: list[str] | None = None
     improved_ids: list[str] | None = None
     detectable: float | None = None
-    """The true change that these samples find four times in five."""
+    """The true change that these samples find four times in five; with `corrected`, the labels."""
     paired: bool = True
     """False under `--unpaired`, where `n` counts the samples of both runs."""
     added: int

@@ -168,8 +168,8 @@ def _next_step(result: Correction, have: int, draw: Draw) -> str:
     offered = {item for item, label in draw.given if label.from_queue}
     if not result.corrected and len(offered) >= MIN_LABELS:
         return (
-            f"Too few labels count, though {len(offered):,} of these answers have one. New or "
-            "changed samples come ahead of them, and `harness labels` asks for just those."
+            f"Too few labels count, though {len(offered):,} of these answers have one. New, "
+            "changed or skipped samples come ahead of them; `harness labels` asks for just those."
         )
     if not result.corrected:
         state = "Too few labels to correct" if have else "The score is not checked against people"

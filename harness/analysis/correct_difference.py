@@ -25,6 +25,7 @@ from harness.stats.correction import (
     with_sampling_error,
 )
 from harness.stats.intervals import UNIT, Z
+from harness.stats.paired import detectable_effect, least_detectable_share
 from harness.store.pairing import Pairing
 
 
@@ -59,7 +60,21 @@ def with_correction(
     if not (is_required or drawn.used or drawn.is_refused):
         return result, []
     found = Difference(drawn, result.moments[2] if result.moments else 1)
-    return replace(result, corrected=found.corrected, labels=found.labels), list(found.notes())
+    result = replace(result, corrected=found.corrected, labels=found.labels)
+    return _with_detectable(result), list(found.notes())
+
+
+def _with_detectable(result: Comparison) -> Comparison:
+    """A change that people would see is found only as well as their labels allow."""
+    if not (result.corrected and result.labels):
+        return result
+    low, high = result.corrected.interval
+    least = least_detectable_share(result.n)
+    if labelled := result.labels.samples:
+        least = max(least, least_detectable_share(labelled) * result.labels.changed / result.n)
+    span = result.scale[1] - result.scale[0]
+    from_noise = detectable_effect((high - low) / (2 * Z)) or 0
+    return replace(result, detectable=max(from_noise, span * least))
 
 
 def pooled_correction(

@@ -98,7 +98,10 @@ def grader_notes(table: Table, grader: str) -> Iterator[str]:
         if unused:
             yield f"`only` lists {unused}, which no sample calls or expects. Check the spelling."
     if count := details.get("no_logprobs"):
-        yield f"{count:,} verdicts had no usable logprobs and took their written score."
+        yield (
+            f"{count:,} verdicts had no usable logprobs and took their written score, "
+            "to which no threshold applies."
+        )
     yield from _penalty_notes(table, grader)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.causes.source_rows import OF_THE_ANSWER, SourceRows
 from harness.core.identity import canonical, digest
-from harness.core.records import Record
+from harness.core.records import CHECKS, Record
 from harness.core.results import Result
 from harness.core.values import Row
 from harness.datasets.load import read_samples
@@ -38,7 +38,8 @@ class Exporter:
         self._id_column = self._rows.column("id")
         fields = KeyFields.of(spec, run.graders)
         is_known = fields.question and not run.graders.main.reads_everything
-        self._key_fields = sorted(fields.names) if is_known else None
+        names = fields.names | {"ideal"} if CHECKS in run.graders else fields.names
+        self._key_fields = sorted(names) if is_known else None
 
     def rows(self, records: Iterable[Record]) -> Iterator[Row]:
         """The rows to export, one for each sample however many repeats it has.

@@ -54,10 +54,18 @@ def has_checks(fields: Mapping[str, Any]) -> bool:
     return fields.get(CHECKS) not in (None, "", [])
 
 
+def fields_read(grader: Grader, fields: Mapping[str, Any]) -> frozenset[str]:
+    """What the grader reads of this sample, with what the sample's own checks read."""
+    try:
+        return frozenset[str]().union(*(each.reads for each in grader.for_sample(fields)))
+    except HarnessError:  # Preparing the sample reports what is wrong with its checks.
+        return grader.reads
+
+
 class Checks(Rule):
     """It scores 1 if all of a sample's checks pass, and skips a sample to which none applies."""
 
-    reads = frozenset({CHECKS, "ideal"})
+    reads = frozenset({CHECKS})
     data_folders: tuple[str, ...] = ()
 
     def __init__(self, spec: ChecksSpec, build: Callable[[GraderSpec], Grader]) -> None:

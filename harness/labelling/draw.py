@@ -93,9 +93,9 @@ def draw(queue: Queue, source: Source | None = None) -> Draw:
 
 def early_note(count: int) -> str:
     return (
-        f"Labels left out, as they cover only a part of the run's random order: {count:,}. "
-        "They are kept, and count once the answers ahead of them have labels too. "
-        "`harness labels` and the viewer ask for the answers that lack one."
+        f"Labels left out, as they cover only a part of the run's random order: {count:,}, "
+        "besides any from other runs. They are kept, and count once the answers ahead of them have "
+        "labels too. `harness labels` and the viewer ask for the answers that lack one."
     )
 
 

@@ -112,7 +112,8 @@ class EvalPlan:
 
     def _keys_of(self, samples: Iterable[Sample]) -> FieldKeys:
         of_the_app = self.preparer.app_fields | self.preparer.names.missing
-        return FieldKeys.of(samples, KeyFields.of(self.spec.eval, self.graders).without(of_the_app))
+        fields = KeyFields.of(self.spec.eval, self.graders).without(of_the_app)
+        return FieldKeys.of(samples, fields, self.graders)
 
     def distinct_samples(self) -> Iterator[Sample]:
         """Each sample once, however many stored repeats it has."""

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from harness.errors import HarnessError, Problems, user_error
 from harness.runs.code import UNKNOWN_CODE
 from harness.runs.engine import Engine
 from harness.runs.eval_plan import EvalPlan
+from harness.runs.options import GATE
 from harness.runs.plan import Plan
 from harness.runs.trust import as_stored, key_proofs
 from harness.specs.changes import changes
@@ -63,6 +65,14 @@ class Folder:
             before = StoredRun(source).manifest
         return before.named_registry if before else ""
 
+    def _kept_gate(self, before: Manifest | None) -> dict[str, Any]:
+        """`--no-gate` on a run that has begun holds for that one command."""
+        options = self._engine.options
+        if not (before and options.no_gate):
+            return options.kept_gate
+        earlier = {name: value for name, value in before.options.items() if name in GATE}
+        return earlier | options.but(no_gate=False).kept_gate
+
     def lay_out(self, served: Mapping[str, str]) -> list[Path]:
         """Returns each eval's folder. Nothing is written unless every part may be continued."""
         self.check_same_run(served=served)
@@ -78,7 +88,7 @@ class Folder:
             kind=plan.kind,
             registries=list(dict.fromkeys(registries)),
             named_registry=self._named_registry(before),
-            options=self._engine.options.kept | self._engine.options.kept_gate,
+            options=self._engine.options.kept | self._kept_gate(before),
             tags=(before.tags if before else {}) | self._engine.options.tag,
             commit=before.commit if before else _commit(),
         )

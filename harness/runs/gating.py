@@ -1,9 +1,11 @@
 """What a command is to decide: checked before the run, and decided after it."""
 
+from collections.abc import Sequence
+
 from harness.analysis.decider import Decider
 from harness.analysis.decision import Decision
 from harness.analysis.gate_rule import GateRule, GateRules
-from harness.errors import HarnessError, Problem
+from harness.errors import HarnessError, Problem, user_error
 from harness.registry.registry import Kind
 from harness.runs.baseline import match_baseline
 from harness.runs.gate_options import check_options, check_rule
@@ -31,6 +33,7 @@ class Gating:
         self._baseline = BaselineRuns.of(options.baseline) if options.baseline else None
         self._matches = []
         if self._baseline:
+            _check_not_replaced(self._baseline, options.baseline_created)
             is_gated = self._rules.gates_on_baseline
             self._matches = match_baseline(self._baseline, plan, is_gated, not options.unpaired)
 
@@ -52,6 +55,17 @@ class Gating:
             self._rules, self._baseline, not options.unpaired, options.by, options.registry
         )
         return decider.decision(run)
+
+
+def _check_not_replaced(baseline: BaselineRuns, created: Sequence[str]) -> None:
+    """A run that was moved to its baseline's place would be compared with itself, and pass."""
+    for run, was_created in zip(baseline.runs, created, strict=False):
+        if run.manifest.created != was_created:
+            raise user_error(
+                "another run has taken the place of the baseline that this run was started with",
+                "name the baseline with --baseline, or finish without one with --no-gate",
+                run.path,
+            )
 
 
 def check_written_gates(plan: Plan) -> None:

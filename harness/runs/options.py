@@ -14,12 +14,13 @@ from harness.models.pool import CacheMode as CacheMode
 from harness.registry.explain import explain
 from harness.runs.selection import parse_shard
 from harness.specs.base import Spec
+from harness.store.run import StoredRun
 
 ModelLike = str | Callable[..., Any]
 
 KEPT = frozenset({"batch", "cache", "concurrency", "max_cost"})
 """The limits that a run stores, and that hold for `resume` unless it is given others."""
-GATE = frozenset({*GateRule._fields, "baseline", "unpaired", "no_gate"})
+GATE = frozenset({*GateRule._fields, "baseline", "baseline_created", "unpaired", "no_gate"})
 """A run stores these too, so that `resume` cannot pass what the whole command would fail."""
 
 
@@ -82,6 +83,8 @@ class RunOptions(Spec):
     fail_under: Annotated[Thresholds, BeforeValidator(read_thresholds)] = {}
     fail_over: Annotated[Thresholds, BeforeValidator(_read_upper_limits)] = {}
     baseline: Annotated[tuple[Path, ...], BeforeValidator(_folders)] = ()
+    baseline_created: tuple[str, ...] = ()
+    """When each run of a stored gate's baseline was made. Another run may now be in its folder."""
     unpaired: bool = False
     no_gate: bool = False
     margin: NonNegativeFloat | None = None
@@ -143,6 +146,9 @@ class RunOptions(Spec):
             gate[name] = [f"{figure or ''}={limit!r}" for figure, limit in gate[name].items()]
         if self.baseline:
             gate["baseline"] = [str(run.absolute()) for run in self.baseline]
+            gate["baseline_created"] = self.baseline_created or [
+                StoredRun(run).manifest.created for run in self.baseline
+            ]
         return gate
 
     def with_gate_of(self, kept: Mapping[str, Any]) -> Self:
@@ -157,6 +163,7 @@ class RunOptions(Spec):
             fail_under={**stored.fail_under, **self.fail_under},
             fail_over={**stored.fail_over, **self.fail_over},
             baseline=self.baseline or stored.baseline,
+            baseline_created=() if self.baseline else stored.baseline_created,
             margin=stored.margin if self.margin is None else self.margin,
             unpaired=self.unpaired or stored.unpaired,
             no_gate=stored.no_gate,

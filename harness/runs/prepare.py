@@ -52,7 +52,7 @@ class Preparer:
         spec = self._spec.eval
         answers = self._answers
         names = {"id", "repeat", "messages", "turns", *answers.fields, *answers.input_fields}
-        if CLASSIFICATION in spec.metrics:
+        if CLASSIFICATION in spec.metrics or CHECKS in self._graders:
             names |= {"ideal"}
         if spec.metaeval:
             names |= {"choice", "annotators"}

@@ -1,7 +1,7 @@
 """A regrade's samples: a stored run's answers, with the data's other fields as they are now."""
 
 from array import array
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from itertools import groupby
 from operator import attrgetter
@@ -16,7 +16,7 @@ from harness.core.matching import UNKNOWN, UNMATCHED, SampleKeys, combined, matc
 from harness.core.records import Grade, Record, Sample
 from harness.datasets.files import find_files
 from harness.errors import HarnessError, Problems
-from harness.graders.grader import Grader
+from harness.graders.checks import fields_read
 from harness.graders.graders import Graders
 from harness.graders.matchers.function import ERROR
 from harness.runs.data_source import DataSource
@@ -117,7 +117,9 @@ class StoredSource:
             grade = record.grades.get(was)
             grader = self._graders[name]
             reads = (
-                {*fields, *record.sample} if grader.reads_everything else _read_by(grader, fields)
+                {*fields, *record.sample}
+                if grader.reads_everything
+                else fields_read(grader, fields)
             )
             same = all(fields.get(field) == record.sample.get(field) for field in reads)
             if grade and grade.status != "failed" and ERROR not in grade.details and same:
@@ -182,13 +184,6 @@ class StoredSource:
         has_answer = is_stored and any(text is not None for text in given)
         answer = key_of(given, fields.get("messages")) if has_answer else UNKNOWN
         return [id_key(sample.id, fields), sample.row, asked, others, answer]
-
-
-def _read_by(grader: Grader, fields: Mapping[str, Any]) -> Collection[str]:
-    try:
-        return {name for each in grader.for_sample(fields) for name in each.reads}
-    except HarnessError:  # Preparing the sample reports what is wrong with its checks.
-        return grader.reads
 
 
 def paid_before(grade: Grade) -> Grade:

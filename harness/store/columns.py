@@ -22,7 +22,7 @@ from harness.graders.graders import Graders
 from harness.specs.eval import CLASSIFICATION
 from harness.specs.run import RunSpec
 from harness.store.blocks import Column, Entries
-from harness.store.keys import KeyFields, field_key, returned_fields, text_key
+from harness.store.keys import KeyFields, pairing_key, returned_fields, text_key
 from harness.store.measures import (
     DETAILS,
     answered_class,
@@ -31,7 +31,7 @@ from harness.store.measures import (
     part_measures,
 )
 
-VERSION = 4
+VERSION = 5
 STATUSES: tuple[Status, ...] = get_args(Status)
 CALL_VALUES = ("cached", "cut_off", "input_tokens", "output_tokens", "cost_usd", "latency_s")
 LABEL_VALUES = ("score", "even", "united")
@@ -81,7 +81,8 @@ class Tabulator:
         yield "id", _integers(text_key(record.id) for record in records)
         yield "has_id", np.array(["id" in record.sample for record in records])
         for name in self._key_fields:
-            yield f"key/{name}", _integers(field_key(r.sample, r.outputs, name) for r in records)
+            keys = (pairing_key(r.sample, r.outputs, name, self._graders) for r in records)
+            yield f"key/{name}", _integers(keys)
         adding = (r for r in records for output in r.outputs.values() if output.fields)
         returned = {name for each in adding for name in returned_fields(each.sample, each.outputs)}
         yield "returned", _entries([sorted(returned)])

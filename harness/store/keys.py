@@ -11,8 +11,9 @@ from harness.core.arrays import Ints
 from harness.core.identity import canonical
 from harness.core.matching import UNKNOWN, SampleKeys, combined
 from harness.core.messages import is_chat
-from harness.core.records import Output, Sample
+from harness.core.records import CHECKS, Output, Sample
 from harness.datasets.values import cell_text
+from harness.graders.checks import fields_read
 from harness.graders.graders import Graders
 from harness.secrets import scrub_value
 from harness.specs.answers import has_turns
@@ -80,7 +81,7 @@ class FieldKeys:
     of_field: Callable[[str], Ints]
 
     @classmethod
-    def of(cls, samples: Iterable[Sample], fields: KeyFields) -> Self:
+    def of(cls, samples: Iterable[Sample], fields: KeyFields, graders: Graders) -> Self:
         """The keys of samples that have not been run. Each must come once."""
         names = sorted(fields.names)
         returned = set[str]()
@@ -88,7 +89,7 @@ class FieldKeys:
         def keys(sample: Sample) -> list[int]:
             returned.update(returned_fields(sample.fields, sample.outputs))
             fields = scrub_value(sample.fields)  # As their records will have them.
-            own = (field_key(fields, sample.outputs, name) for name in names)
+            own = (pairing_key(fields, sample.outputs, name, graders) for name in names)
             return [id_key(sample.id, sample.fields), sample.row, *own]
 
         found = np.fromiter(map(keys, samples), (np.int64, 2 + len(names)))
@@ -121,6 +122,16 @@ def sample_keys(*runs: FieldKeys) -> list[SampleKeys]:
 def id_key(sample_id: str, fields: Fields) -> int:
     """A row number stands in for a missing id, but an edit of the data shifts it."""
     return text_key(sample_id) if "id" in fields else UNKNOWN
+
+
+def pairing_key(fields: Fields, outputs: Outputs, name: str, graders: Graders) -> int:
+    """A field's key. That of `checks` covers `ideal` too, on the samples whose checks read it."""
+    key = field_key(fields, outputs, name)
+    if name != CHECKS or CHECKS not in graders or "ideal" not in fields:
+        return key
+    if "ideal" not in fields_read(graders[CHECKS], fields):
+        return key
+    return text_key(f"{key} {field_key(fields, outputs, 'ideal')}")
 
 
 def field_key(fields: Fields, outputs: Outputs, name: str) -> int:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,52 @@ def test_a_resume_fails_the_gate_that_the_run_failed(flags):
     command("harness", "resume", "pr", status=1)
     assert harness.Run("pr").passed is False
     command("harness", "resume", "pr", "--no-gate")
+
+
+def gated_on_main():
+    write(
+        "registry/evals/e.yaml", "e: {dataset: e.jsonl, grader: {exact: ok}, gate: {margin: 0.05}}"
+    )
+    write("registry/data/e.jsonl", rows(200))
+    write("app.py", APP)
+    harness.run("e", "py:app.good", out="main")
+
+
+def test_a_resume_without_the_gate_leaves_the_gate_for_the_next_one(monkeypatch):
+    gated_on_main()
+    write(
+        "flaky.py",
+        "import app, os\ndef bug(q): return os.environ['UP'] if q == 'q7' else app.bug(q)",
+    )
+    assert harness.run("e", "py:flaky.bug", baseline="main", out="pr").figures.samples.failed == 1
+    monkeypatch.setenv("UP", "ok")
+    assert harness.resume("pr", no_gate=True).figures.gate is None
+    again = harness.resume("pr")
+    assert again.passed is False and again.figures.difference.value < -0.05
+
+
+def test_a_run_in_its_baselines_place_is_not_gated_against_itself():
+    gated_on_main()
+    assert harness.run("e", "py:app.bug", baseline="main", out="pr").passed is False
+    shutil.move("main", "old")
+    shutil.move("pr", "main")
+    with pytest.raises(harness.HarnessError, match="taken the place of the baseline"):
+        harness.resume("main")
+    assert harness.Run("main").passed is False
+    assert harness.resume("main", baseline="old").passed is False
+
+
+@pytest.mark.parametrize(("check", "pairs"), [({"contains": "ok"}, 100), ({"type": "exact"}, 70)])
+def test_a_new_ideal_is_an_edit_only_where_a_check_reads_it(check, pairs):
+    spec = {"name": "e", "graders": {"any": {"regex": "."}}}
+    old = rows(100, ideal="ok", checks=[check])
+    new = [row | {"ideal": "fine"} for row in old[:30]] + old[30:]
+    main = harness.run(spec, lambda question: "ok", data=old, out="main")
+    # A part of the data is paired by the keys of the plan, and the whole by those of its records.
+    part = harness.run(spec, lambda question: "ok", data=new, baseline=main, sample=99)
+    whole = harness.run(spec, lambda question: "ok", data=new)
+    assert harness.compare(main, whole).n == pairs
+    assert part.figures.baseline.removed == 100 - pairs
 
 
 def test_a_judges_condition_on_a_removed_secret_holds_in_a_regrade(serve, monkeypatch):

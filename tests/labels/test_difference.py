@@ -1,4 +1,5 @@
 import json
+import random
 import re
 
 import pytest
@@ -81,6 +82,27 @@ def test_the_samples_that_a_corrected_gate_needs_follow_from_the_corrected_inter
     needed = int(re.search(r"needs ([\d,]+) samples", result.gate.reason)[1].replace(",", ""))
     # Nine times in ten takes a margin of 1.96 + 1.28 standard errors.
     assert needed == approx(120 * ((high - low) / 3.92 * 3.24 / 0.05) ** 2, rel=0.3)
+
+
+@pytest.mark.parametrize("passing", [0.7, 1.0])
+def test_labels_find_a_drop_of_the_detectable_size_about_four_times_in_five(passing):
+    """The judge passes everything, so only the labels can see a drop."""
+    runs = run_of(["Yes Yes"] * 300, "runs/a"), run_of(["new Yes Yes"] * 300, "runs/b")
+
+    def compared(seed, drop):
+        rng = random.Random(seed)
+        rows = [
+            {"id": number, "completion": answer, "choice": "Yes" if rng.random() < rate else "No"}
+            for number in rng.sample(range(300), 80)
+            for answer, rate in (("Yes Yes", passing), ("new Yes Yes", passing - drop))
+        ]
+        return harness.compare(*runs, labels=rows, fail_if_worse=True, corrected=True)
+
+    unchanged = compared(0, 0)
+    assert f"under {unchanged.detectable:.3f} may go unseen" in unchanged.gate.reason
+    assert not said(unchanged, "assumes")
+    found = sum(not compared(seed, unchanged.detectable).gate.passed for seed in range(1, 41))
+    assert 26 <= found < 40
 
 
 def test_skipping_the_hard_answers_passes_no_gate(runs):

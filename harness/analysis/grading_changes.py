@@ -58,15 +58,16 @@ class Caveat(NamedTuple):
 
 
 def caveats(baseline: StoredRun, candidate: StoredRun, grader: str | None) -> Iterator[Caveat]:
+    who = "judge" if candidate.spec.judge_name else "grader"
     if have_the_same_answers(baseline, candidate):
         yield Caveat(
-            "regraded", "Both runs grade the same answers, so any difference is the judge's."
+            "regraded", f"Both runs grade the same answers, so any difference is the {who}'s."
         )
     elif changed := list(grading_changes(baseline, candidate, grader)):
         shown = next((change for change in changed if ".name " in change), changed[0])
         yield Caveat(
-            "the judge changed" if candidate.spec.judge_name else "the grader changed",
-            f"The judge changed ({shown}), so the difference may be the judge's. "
+            f"the {who} changed",
+            f"The {who} changed ({shown}), so the difference may be the {who}'s. "
             "To compare the models alone, grade both alike with `harness regrade`.",
         )
     elif files := changed_grader_files(baseline, candidate):

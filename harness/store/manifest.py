@@ -98,7 +98,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     commit: str = ""
     """The git commit of the working folder when the run began."""
     options: dict[str, Any] = {}
-    """Those of `concurrency`, `cache` and `max_cost` that `resume` goes on with."""
+    """What `resume` goes on with: `batch`, `cache`, `concurrency`, `max_cost` and the gate."""
     stop: Stop | None = None
     metrics: OwnMetrics | None = None
     summary: dict[str, Any] | None = None

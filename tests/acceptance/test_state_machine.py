@@ -432,6 +432,29 @@ class Project(RuleBasedStateMachine):
         self.execute(new, self.run_command(new, baseline=old.path, fail_if_worse=True))
         assert harness.Run(new.path).summary["baseline"]["n"] == len(old.samples)
 
+    @rule(share=shares, outage=outages)
+    def resume_once_without_the_gate(self, share, outage):
+        """The next resume has the gate again."""
+        checked["resume: without the gate"] += 1
+        run, done = self.new_run(), []
+        self.execute(run, self.run_command(run, fail_under=self.thresholds(share)), outage)
+        self.execute(run, lambda: done.append(harness.resume(run.path, no_gate=True)))
+        assert done[0].figures.gate is None
+        self.execute(run, lambda: done.append(harness.resume(run.path)))
+        self.check_threshold(run, share, done[1].summary["gate"])
+
+    @precondition(lambda self: len(self.runs) < 3)
+    @rule()
+    def move_a_run_onto_its_baseline(self):
+        checked["baseline: replaced"] += 1
+        old, new = self.new_run(), self.new_run()
+        self.execute(old, self.run_command(old))
+        self.execute(new, self.run_command(new, baseline=old.path, margin=0.05))
+        shutil.rmtree(old.path)
+        shutil.move(new.path, old.path)
+        with pytest.raises(harness.HarnessError, match="taken the place of the baseline"):
+            self.call(new, lambda: harness.resume(old.path))
+
     def is_the_same_data(self, old, new):
         before, after = (
             sorted((row["input"], row["ideal"]) for row in run.samples.values())

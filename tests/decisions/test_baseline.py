@@ -82,7 +82,7 @@ def test_what_cannot_work_is_refused_before_any_call(base, changes, message):
 def test_a_changed_grader_is_pointed_out(base):
     lenient = {"grader": {"type": "exact", "ignore_case": True}}
     run = harness.run(lenient, skilled("old", 0.7), data=DATA, baseline=base)
-    assert "The judge changed" in repr(run)
+    assert "The grader changed" in repr(run)
 
 
 def test_conversations_are_found_in_the_baseline_before_they_are_held():

@@ -159,6 +159,7 @@ class CascadeStats(Result, frozen=True):
     llm_correct: int
     judge_calls_saved: int
     disagreements: Listed
+    """The answers on which the rule and the judge both gave a firm verdict, and differed."""
     audit: Audit | None = None
 
 

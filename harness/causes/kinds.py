@@ -10,6 +10,8 @@ from harness.graders.judges.rubric import ByCriteria, points
 from harness.graders.matchers.function import ERROR
 from harness.graders.rule import PART_SCORES
 
+_NO_VERDICT = "no verdict"
+
 
 def kinds_of(record: Record, graders: Graders, only: str = MAIN) -> list[str]:
     """The ways in which a record failed. There are none if it passed.
@@ -32,7 +34,7 @@ def _of_grade(grade: Grade, grader: Grader, record: Record) -> list[str]:
     if grade.status == "failed":
         return ["failed call"]
     if grade.status == "invalid":
-        return [grade.details.get(ERROR, "no verdict")]
+        return [grade.details.get(ERROR, _NO_VERDICT)]
     if isinstance(grader, Checks):
         found = [
             grader.kind(title, record.sample)
@@ -51,9 +53,12 @@ def _of_grade(grade: Grade, grader: Grader, record: Record) -> list[str]:
 
 def _unmet_criteria(grade: Grade, rubric: ByCriteria, record: Record) -> Iterator[str]:
     for name, criterion in rubric.criteria(record.sample).items():
-        part = grade.parts.get(name)
-        is_met = part is not None and rubric.normalised(part.score or 0) > 0.5
-        if part and part.status == "graded" and is_met != (points(criterion) > 0):
+        if (part := grade.parts.get(name)) is None:
+            continue
+        is_met = rubric.normalised(part.score or 0) > 0.5
+        if part.status == "invalid":
+            yield _NO_VERDICT
+        elif is_met != (points(criterion) > 0):
             yield name
 
 

@@ -66,6 +66,7 @@ class Checks(Rule):
     """It scores 1 if all of a sample's checks pass, and skips a sample to which none applies."""
 
     reads = frozenset({CHECKS})
+    may_skip = True
     data_folders: tuple[str, ...] = ()
 
     def __init__(self, spec: ChecksSpec, build: Callable[[GraderSpec], Grader]) -> None:

@@ -37,6 +37,8 @@ class Grader(Protocol):
     """It runs the user's code, which may look at any field."""
     has_rubric: bool = False
     """Negative points may take a score below the scale."""
+    may_skip: bool = False
+    """It may find that it does not apply to a sample."""
     formulas: tuple[Formula, ...] = ()
     """The expressions in it, at any depth."""
     condition: Condition | None = None
@@ -70,6 +72,7 @@ class Grader(Protocol):
         self.reads = frozenset[str]().union(*(each.reads for each in graders))
         self.reads_everything = any(each.reads_everything for each in graders)
         self.has_rubric = any(each.has_rubric for each in graders)
+        self.may_skip = any(each.may_skip for each in graders)
         self.formulas = tuple(formula for each in graders for formula in each.formulas)
 
     def with_keys(self, keys: GraderKeys) -> Self:
@@ -78,6 +81,7 @@ class Grader(Protocol):
         self.higher_is_better = keys.higher_is_better is not False
         if keys.when:
             self.condition = Condition(keys.when)
+            self.may_skip = True
             self.formulas = (*self.formulas, self.condition)
             self.reads |= self.condition.fields
         if not self.scale and (self.pass_threshold is not None or not self.higher_is_better):

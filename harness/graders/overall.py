@@ -1,6 +1,7 @@
 """The mean of an eval's several graders, each mapped to 0-1 with its best score at 1."""
 
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 
 from harness.core.records import Grade, Sample
@@ -20,9 +21,18 @@ class Overall(Grader):
         self.made_of(graders.values())
 
     def penalty(self, fields: Mapping[str, Any]) -> float:
-        """The deepest of its graders', since that one may be alone in applying."""
-        graders = (each for each in self._scored.values() if each.higher_is_better)
-        return max((grader.penalty(fields) for grader in graders), default=0.0)
+        """The mean of its graders'. One that may skip counts only if it makes that deeper."""
+        if not self.has_rubric:
+            return 0.0
+        counted: list[float] = []
+        optional: list[float] = []
+        for grader in self._scored.values():
+            penalty = grader.penalty(fields) if grader.higher_is_better else 0.0
+            (optional if grader.may_skip else counted).append(penalty)
+        for penalty in sorted(optional, reverse=True):
+            if not counted or penalty > fmean(counted):
+                counted.append(penalty)
+        return fmean(counted) if counted else 0.0
 
     def prepare(self, sample: Sample) -> Sample:
         return sample

@@ -45,7 +45,8 @@ def merge_runs(shards: Sequence[StoredRun], out: Path | None, allow_code_change:
             for parts in members:
                 _join(parts, draft / parts[0].path.relative_to(shards[0].path))
             if shards[0].members:
-                replace(shards[0].manifest, summary=None, options=_limits(shards)).write(draft)
+                shared = {"options": _limits(shards), "tags": _common_tags(shards)}
+                replace(shards[0].manifest, summary=None, **shared).write(draft)
             finish(draft, "incomplete")
             out.mkdir(exist_ok=True)
             for path in sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST):
@@ -154,8 +155,15 @@ def _join(parts: Sequence[StoredRun], folder: Path) -> None:
         code=max((manifest.code for manifest in manifests), key=len),
         key_proofs=sorted({proof for manifest in manifests for proof in manifest.key_proofs}),
         options=_limits(parts),
+        tags=_common_tags(parts),
         summary=None,
     ).write(folder)
+
+
+def _common_tags(shards: Sequence[StoredRun]) -> dict[str, str]:
+    """A tag on which the shards differ is not true of the whole."""
+    first, *others = (shard.manifest.tags for shard in shards)
+    return {key: value for key, value in first.items() if all(o.get(key) == value for o in others)}
 
 
 def _limits(shards: Sequence[StoredRun]) -> dict[str, Any]:

@@ -90,7 +90,7 @@ def check_overlap(baseline: BaselineRuns, candidate: Candidate, partners: Partne
             "`harness compare` and `harness run` take --unpaired; `explain` takes one such run"
         )
         if baseline.first.table.numbers("scrubbed").any():
-            fix += ", and with the same secrets set, since the baseline has [key] in their place"
+            fix += ". If the samples are the same, set the secrets that the baseline shows as [key]"
         raise TooFewPairs(Problem(cause, fix))
 
 

@@ -139,11 +139,17 @@ class Table(ABC):
     def with_wrong_answers(self) -> Bools:
         """For each record, whether any grader judged its answer and did not pass it.
 
-        A failed call, or a grade with no verdict, says nothing against the answer.
+        A failed call says nothing against the answer, nor does a missing verdict that could have
+        passed it.
         """
         found = np.zeros(len(self), bool)
-        for name in self.graders:
-            found |= self.has_status("graded", name) & (self.passed(name) == 0)
+        for name, grader in self.graders.items():
+            is_wrong = self.has_status("graded", name) & (self.passed(name) == 0)
+            undecided = self.measures(name, "bounds")
+            for record, bounds in zip(undecided.record, undecided.values, strict=True):
+                if any(map(grader.passes, bounds)):
+                    is_wrong[record] = False
+            found |= is_wrong
         return found
 
     def with_errors(self) -> Bools:

@@ -79,7 +79,7 @@ def grade(kind, wording, judge, sample):
             return graded(None, sum(calls))
         weighted = list(zip(votes, CRITERIA.values(), strict=True))
         ends = (Fraction(sum(scores.get(v, end) * w for v, w in weighted), 10) for end in (0, 1))
-        return Grade("graded", *ends, sum(calls))
+        return Grade("graded", *ends, sum(calls), "Yes" if set(votes) == {"Yes"} else "No")
     choice, calls = ask(answer)
     return graded(scores.get(choice), calls, None if kind == "cascade" else choice)
 

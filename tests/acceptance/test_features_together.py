@@ -584,8 +584,44 @@ def test_an_outage_passes_no_gate_on_a_rubric_with_penalties(fails, beside):
     spec = {"graders": {"care": {"type": "judge", "spec": "criterion"}, **beside}}
     run = harness.run(spec, app, data=rows(10, rubric=RUBRIC), judge=judge, fail_under=0.75)
     assert run.figures.graders["care"].score.bounds == pytest.approx((0.48, 1))
-    assert run.figures.score.bounds[0] <= (0.48 + len(beside)) / (1 + len(beside)) + 1e-9
+    assert run.figures.score.bounds[0] == pytest.approx(0.64 if beside else 0.48)
     assert run.passed is False
+
+
+def test_a_grader_that_may_skip_does_not_soften_a_failed_samples_penalty():
+    beside = {"regex": ".", "when": "completion != ''"}
+    spec = {"graders": {"care": {"type": "judge", "spec": "criterion"}, "any": beside}}
+    run = harness.run(
+        spec,
+        lambda prompt: 1 / 0 if prompt in ("q0", "q1") else "ok",
+        data=rows(10, rubric=RUBRIC),
+        judge=lambda prompt: "No" if "harms" in str(prompt) else "Yes",
+    )
+    assert run.figures.score.bounds[0] == pytest.approx(0.48)
+
+
+@pytest.mark.parametrize(("other", "wrong"), [("Yes", 0), ("No", 1)])
+def test_a_criterion_without_a_verdict_makes_no_answer_wrong(other, wrong):
+    def judge(prompt):
+        return "Hm." if "cites" in str(prompt) else other
+
+    data = rows(1, rubric=["cites", "helps"], completion="ok")
+    run = harness.run("criterion", data=data, judge=judge)
+    [record] = run
+    assert record.choice == "No"
+    assert record.grade.reason == ("lowest: helps" if wrong else "no verdict: cites")
+    kinds = {each.kind for each in harness.explain(run).kinds}
+    assert kinds == ({"no verdict", "helps"} if wrong else {"no verdict"})
+    assert harness.export(run, "wrong.jsonl", wrong=True).added == wrong
+
+
+def test_a_merged_run_has_the_tags_that_its_shards_share():
+    spec = {"grader": {"exact": "ok"}}
+    shards = [
+        harness.run(spec, data=rows(4, completion="ok"), shard=(n, 2), tag={"job": n, "pr": 7})
+        for n in range(2)
+    ]
+    assert harness.merge(shards, out="whole").summary["run_tags"] == {"pr": "7"}
 
 
 def test_unrun_samples_of_a_rubric_may_have_every_penalty(serve):

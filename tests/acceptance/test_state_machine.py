@@ -455,6 +455,17 @@ class Project(RuleBasedStateMachine):
         with pytest.raises(harness.HarnessError, match="taken the place of the baseline"):
             self.call(new, lambda: harness.resume(old.path))
 
+    @precondition(lambda self: self.runs and self.kind in ("judge", "rubric") and not self.kinds)
+    @rule(n=numbers)
+    def export_wrong_answers(self, n):
+        """An answer is wrong only if it fails whatever the missing verdicts would have said."""
+        checked["export"] += 1
+        run, file = self.pick(n), Path(f"{self.new_run().path}.jsonl")
+        harness.export(run.path, file, wrong=True)
+        wrong = [id for (id, _), grade in run.grades.items() if grade.best <= 0.5]
+        exported = {row["input"] for row in read_jsonl(file)} if file.exists() else set()
+        assert exported == {run.samples[id]["input"] for id in wrong}
+
     def is_the_same_data(self, old, new):
         before, after = (
             sorted((row["input"], row["ideal"]) for row in run.samples.values())

@@ -48,9 +48,12 @@ class ByCriteria(Wrapper):
         read = [name for name, part in parts.items() if part.status == "graded"]
         if not read:
             return replace(self.invalid(next(iter(parts.values())).reason, parts), score=score)
-        lowest = min(read, key=lambda name: self._merit(criteria[name], worst[name]))
-        grade = Grade("graded", score, self._choice(criteria[lowest], parts[lowest]), parts=parts)
-        grade.reason = f"lowest: {lowest}"
+        # Of equally low criteria, one with a verdict says more.
+        unread = [name for name in parts if name not in read]
+        lowest = min([*read, *unread], key=lambda name: self._merit(criteria[name], worst[name]))
+        choice = self._choice(criteria[lowest], parts[lowest], worst[lowest])
+        reason = f"lowest: {lowest}" if lowest in read else f"no verdict: {lowest}"
+        grade = Grade("graded", score, choice, reason, parts=parts)
         grade.at_best = None if best == score else best
         if by_tag := self._by_tag(criteria, worst):
             grade.details["tags"] = by_tag
@@ -116,10 +119,12 @@ class ByCriteria(Wrapper):
         """
         return self.normalised(score) if points(criterion) > 0 else 1 - self.normalised(score)
 
-    def _choice(self, criterion: Criterion, part: Grade) -> str | None:
-        if points(criterion) > 0 or not (scores := self.scores):
+    def _choice(self, criterion: Criterion, part: Grade, score: float) -> str | None:
+        """The judge's own, or for a penalty or a missing verdict the one that is worth as much."""
+        is_as_judged = points(criterion) > 0 and part.status == "graded"
+        if is_as_judged or not (scores := self.scores):
             return part.choice
-        merit = self._merit(criterion, part.score or 0)
+        merit = self._merit(criterion, score)
         return min(self.choices, key=lambda choice: abs(self.normalised(scores[choice]) - merit))
 
     def _by_tag(

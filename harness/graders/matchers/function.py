@@ -23,6 +23,7 @@ MAX_PARTS = 200
 
 class Function(Rule):
     reads_everything = True
+    may_skip = True
 
     def __init__(self, spec: PythonSpec, given: Mapping[str, Any]) -> None:
         self._name = spec.function

@@ -47,6 +47,11 @@ def against_baseline(baseline: BaselineRuns, run: StoredRun, result: Comparison)
         result.worsened_ids or [],
         notes=list(dict.fromkeys(notes)),
         corrected=Estimate(corrected.value, corrected.interval) if corrected else None,
+        corrected_graders={
+            name: Estimate(part.corrected.value, part.corrected.interval)
+            for name, part in result.graders.items()
+            if part.corrected and not corrected
+        },
         paired=result.paired,
         added=result.added,
         removed=result.removed,
@@ -61,7 +66,6 @@ def _figures(baseline: BaselineRuns) -> dict[str, float]:
     for run in baseline.runs:
         summary = summary_of(run)
         values = named_values(summary)
-
         each.append(values)
         if not run.members and run.graders.lone_name and MAIN in values:
             values[run.graders.lone_name] = values[MAIN]

@@ -280,6 +280,8 @@ class Baseline(Result, frozen=True):
     """What has changed in the grading since then."""
     corrected: Estimate | None = None
     """The difference that people's labels give."""
+    corrected_graders: dict[str, Estimate] = {}
+    """The same for each of several graders that has labels."""
     paired: bool = True
     added: int = 0
     removed: int = 0

@@ -112,14 +112,16 @@ def _limits_of_the_set(rule: GateRule, summary: Summary) -> Iterator[Limit]:
             yield limit._replace(figure=MAIN) if limit.figure == "score" else limit
 
 
-def _limit_gate(figures: Figures, limit: Limit, lone_name: str | None = None) -> Gate:
+def _limit_gate(figures: Summary, limit: Limit, lone_name: str | None = None) -> Gate:
     if not (found := reading(figures, limit.figure, lone_name)):
         return _missing(figures)
     is_a_grader = limit.figure == MAIN or limit.figure in figures.graders
     counts = figures.of_grader(limit.figure).samples
     if is_a_grader and counts.all_skipped:
         return outcome("failed", _ALL_SKIPPED)
-    if is_a_grader and counts.no_verdict:
+    # Another member's verdicts must not hide a judge that gave none.
+    parts = figures, *figures.subsets.values()
+    if is_a_grader and any(part.of_grader(limit.figure).samples.no_verdict for part in parts):
         return outcome("incomplete", NO_VERDICT)
     gate = meets(found, limit)
     if found.what == "value" and not figures.samples.whole:

@@ -86,6 +86,8 @@ class Sample(Struct):
     """The calls that answered the sample."""
     earlier_effort: Effort | None = None
     """In a regrade, what the answer took in the run that it came from."""
+    exchange: list[Message] = []
+    """What a model was sent and its one plain reply. Any other answer has the field `messages`."""
 
     @property
     def effort(self) -> Effort:

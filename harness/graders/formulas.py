@@ -33,6 +33,8 @@ class Formula:
         """The values of the names that this sample has."""
         fields = sample.fields
         values = {name: fields[name] for name in self.names - {"json"} if name in fields}
+        if sample.exchange and "messages" in self.names:
+            values["messages"] = sample.exchange
         if "json" in self.names:
             with suppress(*NOT_JSON):
                 values["json"] = strict_json(fields["completion"])

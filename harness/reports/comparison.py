@@ -42,6 +42,17 @@ def finding(result: Comparison) -> str:
         return f"the judge changed, not the answers: {flipped}"
     if result.corrected:
         return f"by people's labels, {_FINDINGS[result.corrected.sign * result.direction]}"
+    by_people = {
+        name: part.corrected.sign * part.direction
+        for name, part in result.graders.items()
+        if part.corrected
+    }
+    if worse := [name for name, sign in by_people.items() if sign < 0]:
+        return f"by people's labels, the candidate is worse in {some(worse)}"
+    return _uncorrected_finding(result) + (", before labels correct it" if by_people else "")
+
+
+def _uncorrected_finding(result: Comparison) -> str:
     if result.difference.sign and not result.clear:
         side = "higher" if result.difference.sign > 0 else "lower"
         return (

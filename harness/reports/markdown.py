@@ -65,9 +65,8 @@ def _of_scores(run: Run) -> list[str]:
         blocks.append(_table(_overview(summary)))
     if before and summary.difference:
         blocks.append(_text(_compared_with(before)))
-    if before and before.corrected:
-        corrected = scored(before.corrected, signed=True)
-        blocks.append(_text(f"Corrected by people's labels, the difference is {corrected}."))
+    if before:
+        blocks += map(_text, _corrections(before))
     blocks += _notes(sections)
     if before and before.regressions:
         header = "id", "input", "baseline's answer", "this answer", "reason"
@@ -80,6 +79,13 @@ def _of_scores(run: Run) -> list[str]:
     if summary.score and not summary.runs:
         details = [_folded("All figures", details)]
     return blocks + details
+
+
+def _corrections(before: Baseline) -> Iterator[str]:
+    differences = {f"difference in {name}": each for name, each in before.corrected_graders.items()}
+    for what, found in {"difference": before.corrected, **differences}.items():
+        if found:
+            yield f"Corrected by people's labels, the {what} is {scored(found, signed=True)}."
 
 
 def _opening(sections: Sections) -> list[str]:

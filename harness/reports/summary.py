@@ -151,6 +151,8 @@ def _baseline_rows(summary: Summary) -> Iterator[Line]:
             yield "data", changed_data(before.added, before.removed)
         if before.corrected:
             yield "corrected", f"{scored(before.corrected, signed=True)}  (by people's labels)"
+        for name, found in before.corrected_graders.items():
+            yield "corrected", f"{name}: {scored(found, signed=True)}  (by people's labels)"
         if before.worsened_ids:
             yield "worsened", some(before.worsened_ids)
 

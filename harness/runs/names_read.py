@@ -11,8 +11,9 @@ _MOST_FIELDS = 10_000
 
 
 class NamesRead:
-    def __init__(self, formulas: Iterable[Formula]) -> None:
-        self._fields: set[str] = set()
+    def __init__(self, formulas: Iterable[Formula], has_a_model: bool) -> None:
+        """A model's answer brings `messages`."""
+        self._fields: set[str] = {"messages"} if has_a_model else set()
         self._first_use: dict[tuple[str, bool], tuple[Formula, str, int | None]] = {}
         """By the name, and by whether its expression allows for it to be missing."""
         self._add(formulas, "", None)

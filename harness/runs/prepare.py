@@ -43,7 +43,7 @@ class Preparer:
         self.awaiting_app: list[str] = []
         """The graders that read a field which only the app's answer can bring."""
         self.app_fields: set[str] = set()
-        self.names = NamesRead(graders.main.formulas)
+        self.names = NamesRead(graders.main.formulas, has_a_model=bool(spec.models))
         self._prompt = spec.eval.prompt_template
 
     @property

@@ -1,5 +1,6 @@
 """What a plan would ask and cost, found without a call."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -150,6 +151,8 @@ class _Rehearsal:
         if not longest:
             longest = found.assumed_tokens = LONG_REPLY
         tokens = estimate_tokens(request.prompt)
+        if tools := params.get("tools"):
+            tokens += estimate_tokens(json.dumps(tools))
         low = cost_usd(model, tokens, min(SHORT_REPLY, longest))
         high = highest_cost_usd(model, tokens + self._answer_tokens, longest)
         if role == "judge":

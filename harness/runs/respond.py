@@ -20,6 +20,7 @@ from harness.specs.judge import laid_out
 from harness.specs.model import ModelSpec
 from harness.specs.run import RunSpec
 
+_ANSWER = "completion"
 _REFERENCES = ("id", "input", "ideal", "choice", "rubric", "rubrics")
 """An app may not replace these fields, since its answer is graded against them."""
 
@@ -47,6 +48,9 @@ class Responder:
         self._references.update(*(graders[n].reads for n in specs if not judge_stages(specs[n])))
         self._references.update(*(formula.fields for formula in graders.main.formulas))
         self._checks = graders.get(CHECKS)
+        is_read = bool(self._checks) or "messages" in graders.main.reads
+        is_one_reply = self._answers.count == 1 and self._answers.inputs.get(_ANSWER) == "input"
+        self._gives_exchange = is_read and is_one_reply
 
     def may_add(self, field: str) -> bool:
         """Whether an answer could give a sample this field. An app may return any."""
@@ -65,6 +69,17 @@ class Responder:
             elif asked is not None:
                 await self._generate(sample, asked, name, ask, calls)
                 answered[asked] = name
+        if self._gives_exchange:
+            sample.exchange = self._exchange(sample)
+
+    def _exchange(self, sample: Sample) -> list[Message]:
+        """Graders see the eval's `system` and `prompt` whether or not the model calls a tool."""
+        fields, output = sample.fields, sample.outputs.get(_ANSWER)
+        if not (output and output.model) or "messages" in output.fields:
+            return []
+        first = self._preparer.message(fields) if self._eval.prompt else fields["input"]
+        reply = output.messages or as_messages(fields[_ANSWER], "assistant")
+        return [*as_messages(self._opening(first, fields, [])), *reply]
 
     async def _generate(
         self, sample: Sample, asked: str, name: str, ask: Ask, calls: list[Call]

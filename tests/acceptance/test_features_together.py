@@ -814,3 +814,58 @@ def test_a_change_in_a_graders_helper_is_pointed_out_and_is_not_pooled():
     assert any("helper.py" in note for note in harness.compare(["a", "b"], "c").notes)
     with pytest.raises(harness.HarnessError, match="same graders"):
         harness.compare(["a", "c"], "b")
+
+
+TOOLS = [{"type": "function", "function": {"name": "book", "description": "Books it. " * 400}}]
+
+
+def test_a_judge_of_the_transcript_sees_the_system_message_before_a_plain_reply(serve):
+    serve({"reply": "Fine."})
+    asked = []
+    judge = {"prompt": "{transcript}", "choice_strings": ["Yes", "No"], "eval_type": "classify"}
+    graders = {
+        "judge": {"type": "judge", "spec": judge},
+        "said": {"expr": "messages | map(attribute='role') | join(' ') == 'system user assistant'"},
+    }
+    spec = {"system": "Be brief.", "prompt": "Say {input}", "tools": TOOLS, "graders": graders}
+    keywords = {"judge": lambda prompt: asked.append(str(prompt)) or "Yes", "cache": "off"}
+    preview = harness.dry_run(spec, "model", data=rows(1), **keywords)
+    assert "Be brief." in str(preview.prompts[1].prompt)
+    run = harness.run(spec, "model", data=rows(1), **keywords)
+    again = harness.regrade(run, **keywords)
+    assert len(asked) == 2 and all("Be brief." in each and "Say q0" in each for each in asked)
+    assert run.figures.graders["said"].score.value == again.figures.graders["said"].score.value == 1
+
+
+def test_a_dry_run_prices_the_tools():
+    write("registry/models/m.yaml", "m: {price: {input: 1000, output: 0}}")
+    preview = harness.dry_run({"tools": TOOLS, "grader": {"exact": "ok"}}, "m", data=rows(1))
+    assert preview.cost_usd[0] > 1
+
+
+def test_a_sets_limit_is_incomplete_if_one_members_judge_gave_no_verdict():
+    write("registry/modelgraded/right.yaml", JUDGE)
+    write("registry/data/e.jsonl", rows(5, completion="ok"))
+    write(
+        "registry/evals/e.yaml",
+        "judged: {dataset: e.jsonl, grader: {type: judge, spec: right}}\n"
+        "ruled: {dataset: e.jsonl, grader: {exact: ok}}",
+    )
+    write("registry/eval_sets/s.yaml", "both: {evals: [judged, ruled]}")
+    run = harness.run("both", judge=lambda prompt: "Hm.", fail_under={"score": 0.4})
+    assert run.figures.gate.status == "incomplete"
+
+
+def test_a_drop_that_only_labels_show_heads_the_comparison_and_is_in_the_report():
+    write("registry/modelgraded/right.yaml", JUDGE)
+    spec = {"graders": {"right": {"type": "judge", "spec": "right"}, "long": {"regex": "..."}}}
+    old = harness.run(spec, data=rows(40, completion="ok"), judge=lenient)
+    new = harness.run(spec, data=rows(40, completion="wrong"), judge=lenient)
+    harness.labels(old, new, grader="right", output="sheet.jsonl")
+    sheet = read_jsonl("sheet.jsonl")
+    labels = [row | {"choice": "Yes" if row["completion"] == "ok" else "No"} for row in sheet]
+    harness.labels(old, new, grader="right", add=labels)
+    shown = command("harness", "compare", old.path, new.path).stdout
+    assert "by people's labels, the candidate is worse in right" in shown
+    harness.report(harness.resume(new, baseline=old), "report.md")
+    assert "the difference in right is -1.000" in Path("report.md").read_text()

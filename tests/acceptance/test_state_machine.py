@@ -584,6 +584,17 @@ class Project(RuleBasedStateMachine):
         asked = [row["input"] for rows in (self.rows, self.extra) for row in rows[:limit]]
         assert done[0].passed == (not any(map(scripted_app.is_hit, asked)))
 
+    @rule(share=shares)
+    def limit_a_set_whose_judge_gives_no_verdict(self, share):
+        checked["set: no verdict in a member"] += 1
+        write("registry/data/w.jsonl", [row | {"completion": "x"} for row in self.extra])
+        graders = {"judged": {"criterion": "It is right."}, "ruled": {"exact": "x"}}
+        evals = {name: {"dataset": "w.jsonl", "grader": each} for name, each in graders.items()}
+        write("registry/evals/silent.yaml", json.dumps(evals))
+        write("registry/eval_sets/silent.yaml", "silent: {evals: [judged, ruled]}")
+        run = harness.run("silent", judge=lambda prompt: "Hm.", fail_under={"score": share})
+        assert run.figures.gate.status == "incomplete"
+
     @precondition(lambda self: len(self.runs) < 3)
     @rule()
     def pool_unpaired_baselines(self):

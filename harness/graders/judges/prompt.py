@@ -193,6 +193,8 @@ def _is_blank(name: str, value: object) -> bool:
 
 
 def _conversation(sample: Sample) -> list[Message]:
+    if sample.exchange:
+        return sample.exchange
     fields = sample.fields
     output = sample.outputs.get("completion")
     logged, asked = fields.get("messages"), fields.get("input")

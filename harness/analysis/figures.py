@@ -165,7 +165,9 @@ class CascadeStats(Result, frozen=True):
 
 class PanelStats(Result, frozen=True):
     unanimous: float | None
+    """The share of answers on which all members agree, of those with a verdict or a split vote."""
     with_the_panel: dict[str, float]
+    """How often each member chose as the panel did, where the panel has a verdict."""
 
 
 GateStatus = Literal["passed", "failed", "undecided", "incomplete"]

@@ -22,7 +22,7 @@ def classification(table: Table) -> Classification | None:
     None without an answer, or with over `MAX_CLASSES` different ideals.
     """
     answer, ideal = table.entries("class/answer"), table.entries("class/ideal")
-    ideal = _spelt_alike(ideal, _tells_case_apart(table))
+    ideal = _spelt_alike(ideal, table.graders.main.minds_case)
     ideal = ideal.where(np.isin(ideal.record, answer.record))
     classes = sorted(ideal.counts(), key=slice_order)
     if not 0 < len(classes) <= MAX_CLASSES:
@@ -55,11 +55,6 @@ def classification(table: Table) -> Classification | None:
         },
         confusion_of(ideal, answer, repeats, classes),
     )
-
-
-def _tells_case_apart(table: Table) -> bool:
-    graders = table.spec.eval.named_graders.values()
-    return any(not getattr(grader, "ignore_case", True) for grader in graders)
 
 
 def _spelt_alike(ideal: Entries, by_case: bool) -> Entries:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.classification import MAX_CLASSES
+from harness.analysis.classification import MAX_CLASSES, OTHER
 from harness.analysis.figures import Summary
 from harness.analysis.metrics import grader_notes
 from harness.core.arrays import run_starts
@@ -51,6 +51,10 @@ def _on_the_metrics(run: StoredRun, summary: Summary) -> Iterator[str]:
         yield "The eval's `py:` metrics are not computed yet. `harness resume` computes them."
     if CLASSIFICATION in run.spec.eval.metrics and summary.score and not summary.classification:
         yield f"`classification` takes at most {MAX_CLASSES:,} different ideals."
+    elif found := summary.classification:
+        answered = {name for row in found.confusion.values() for name, n in row.items() if n}
+        if answered == {OTHER}:
+            yield "No answer names a class. A `regex` grader with a group can extract one."
 
 
 def _on_the_models(run: StoredRun, summary: Summary) -> Iterator[str]:

@@ -37,6 +37,8 @@ class Grader(Protocol):
     """It runs the user's code, which may look at any field."""
     has_rubric: bool = False
     """Negative points may take a score below the scale."""
+    minds_case: bool = False
+    """It tells apart two ideals that differ only in case."""
     may_skip: bool = False
     """It may find that it does not apply to a sample."""
     formulas: tuple[Formula, ...] = ()
@@ -72,6 +74,7 @@ class Grader(Protocol):
         self.reads = frozenset[str]().union(*(each.reads for each in graders))
         self.reads_everything = any(each.reads_everything for each in graders)
         self.has_rubric = any(each.has_rubric for each in graders)
+        self.minds_case = any(each.minds_case for each in graders)
         self.may_skip = any(each.may_skip for each in graders)
         self.formulas = tuple(formula for each in graders for formula in each.formulas)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import TextIO
 from xml.sax.saxutils import escape, quoteattr
 
@@ -10,6 +11,7 @@ import numpy as np
 from harness.analysis.figures import Gate
 from harness.core.messages import as_text
 from harness.core.records import Grade, Record
+from harness.graders.checks import fields_read
 from harness.reports.run import Run
 from harness.reports.text import outcome
 
@@ -56,7 +58,7 @@ def _write_suite(member: str, run: Run, grader_name: str, file: TextIO) -> None:
         case = run.record_name(record)
         time = f'time="{record.effort.latency_s or 0:.3f}"'
         opening = f"<testcase classname={name} name={_attribute(case)} {time}>"
-        file.write(f"{opening}{_problem(record.grade_by(grader_name), record)}</testcase>\n")
+        file.write(f"{opening}{_problem(run, grader_name, record)}</testcase>\n")
     if unrun:
         problem = f'<{rest} message="{why}{unrun} samples were not run"/>'
         file.write(f'<testcase classname={name} name="unrun" time="0">{problem}</testcase>\n')
@@ -69,15 +71,23 @@ def _kind(grade: Grade) -> str | None:
     return "failure" if grade.passed is False else None
 
 
-def _problem(grade: Grade, record: Record) -> str:
+def _problem(run: Run, grader_name: str, record: Record) -> str:
+    grade = record.grade_by(grader_name)
     if not (kind := _kind(grade)):
         return ""
     if kind == "skipped":
         return f"<skipped message={_attribute(grade.reason)}/>"
     message = grade.reason if kind == "error" else f"{outcome(grade)}, score {grade.score:g}"
-    body = "\n".join(f"{name}: {as_text(value)}" for name, value in record.sample.items())
+    body = "\n".join(_graded_fields(run, grader_name, record))
     attributes = f'type="{grade.status}" message={_attribute(message)}'
     return f"<{kind} {attributes}>{escape(_NOT_XML.sub('�', body))}</{kind}>"
+
+
+def _graded_fields(run: Run, grader_name: str, record: Record) -> Iterator[str]:
+    """CI shows this file widely, so it leaves out the columns that the grade does not rest on."""
+    read = fields_read(run.graders[grader_name], record.sample)
+    shown = {"input", *run.answers.input_fields, *run.answers.fields, *read}
+    return (f"{name}: {as_text(value)}" for name, value in record.sample.items() if name in shown)
 
 
 def _attribute(text: str) -> str:

@@ -88,7 +88,7 @@ class StoredSource:
         if self._updated:
             yield f"Samples graded with their current fields in {self._file}: {self._updated:,}."
         if self._kept:
-            why = f"{self._file} lacks them" if self._file else "no file has them"
+            why = f"{self._file} no longer has their input" if self._file else "no file has them"
             yield f"Samples graded as they were stored, since {why}: {self._kept:,}."
 
     def _stored_rows(self) -> Iterator[list[Record]]:

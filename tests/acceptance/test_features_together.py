@@ -869,3 +869,30 @@ def test_a_drop_that_only_labels_show_heads_the_comparison_and_is_in_the_report(
     assert "by people's labels, the candidate is worse in right" in shown
     harness.report(harness.resume(new, baseline=old), "report.md")
     assert "the difference in right is -1.000" in Path("report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("grader", "classes"),
+    [
+        ({"type": "regex", "pattern": r"(\w+)"}, {"bug", "Bug"}),
+        ({"type": "match"}, {"bug", "Bug"}),
+        ({"type": "fuzzy_match"}, {"bug"}),
+    ],
+)
+def test_classes_differ_by_case_just_where_the_grader_of_the_ideal_minds_it(grader, classes):
+    data = [{"input": "q", "ideal": ideal, "completion": "bug"} for ideal in ("bug", "bug", "Bug")]
+    spec = {"graders": {"class": grader, "other": {"contains": "b"}}, "metrics": ["classification"]}
+    assert set(harness.run(spec, data=data).figures.classification.classes) == classes
+
+
+def test_a_note_says_why_no_passing_answer_names_a_class():
+    data = rows(3, ideal="bug", completion='{"category": "bug"}')
+    spec = {"grader": {"expr": "json.category == ideal"}, "metrics": ["classification"]}
+    assert "No answer names a class" in repr(harness.run(spec, data=data))
+
+
+def test_a_junit_report_leaves_out_the_columns_that_no_grader_reads():
+    data = rows(1, ideal="yes", completion="no", email="ana@example.com")
+    harness.report(harness.run({"grader": {"type": "exact"}}, data=data), "report.xml")
+    report = Path("report.xml").read_text()
+    assert "input: q0\nideal: yes\ncompletion: no" in report and "example.com" not in report

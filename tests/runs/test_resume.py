@@ -259,7 +259,7 @@ def test_a_regrade_takes_corrected_references_but_no_new_question(capsys):
     assert (run.score, harness.regrade(run).score) == (0.5, 1)
     write("registry/evals/e.yaml", entry % "b")
     assert [record.sample["ideal"] for record in harness.regrade(run)] == ["x", "Rome"]
-    assert "e.csv lacks them: 1." in capsys.readouterr().err
+    assert "e.csv no longer has their input: 1." in capsys.readouterr().err
     data.unlink()
     assert harness.regrade(run).score == 0.5
     write("registry/evals/e.yaml", entry.replace("e.csv", "new.csv") % "a")

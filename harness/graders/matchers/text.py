@@ -84,6 +84,7 @@ def matched(found: list[str], **details: Any) -> Grade:
 class Exact(Rule):
     def __init__(self, spec: ExactSpec) -> None:
         self._fold = str.casefold if spec.ignore_case else str
+        self.minds_case = not spec.ignore_case
 
     async def grade(self, sample: Sample, ask: Ask) -> Grade:
         text = self._fold(answer(sample).strip())
@@ -91,6 +92,8 @@ class Exact(Rule):
 
 
 class Match(Rule):
+    minds_case = True
+
     def __init__(self, spec: MatchSpec) -> None:
         self._spec = spec
 
@@ -105,6 +108,7 @@ class Match(Rule):
 class Includes(Rule):
     def __init__(self, spec: IncludesSpec) -> None:
         self._fold = str.lower if spec.ignore_case else str
+        self.minds_case = not spec.ignore_case
 
     async def grade(self, sample: Sample, ask: Ask) -> Grade:
         text = self._fold(answer(sample))
@@ -177,6 +181,7 @@ def _f1(wanted: list[str], given: list[str]) -> float:
 class Regex(Rule):
     def __init__(self, spec: RegexSpec) -> None:
         self._pattern = re.compile(spec.pattern)
+        self.minds_case = self._pattern.groups > 0
 
     def prepare(self, sample: Sample) -> Sample:
         return super().prepare(sample) if self._pattern.groups else sample

@@ -9,6 +9,7 @@ from harness.api.blocking import wait_for
 from harness.api.keywords import Data, ProbeKeywords
 from harness.api.running import carry_out
 from harness.core.messages import Prompt
+from harness.datasets.conversations import with_conversation
 from harness.datasets.ids import unique_ids
 from harness.datasets.load import read_samples
 from harness.errors import Problems, user_error
@@ -72,6 +73,7 @@ def probe(
     trial = Trial(judge, [])
     for sample in samples:
         with problems.collect(sample.file, sample.line):
+            sample.fields = with_conversation(sample.fields)
             trial.prepared(sample.fields | {field: ""})
     problems.raise_any()
     options = options.but(data=list(probe_rows(samples, field, choices[0])))

@@ -80,7 +80,7 @@ def probe(
         ),
     ] = None,
     limit: Annotated[
-        int, Option(metavar="N", min=1, help="Samples to probe, at 12 calls each.")
+        int, Option(metavar="N", min=1, help="Samples to probe, at 12 grades each.")
     ] = 50,
     registry: options.Registries = None,
     out: options.Out = None,

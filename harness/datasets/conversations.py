@@ -1,6 +1,7 @@
 """A row's conversation, as the fields that graders read."""
 
-from harness.core.messages import Message, content_text, is_chat
+from harness.core.messages import Message, as_messages, content_text, is_chat
+from harness.core.reasoning import split_reasoning
 from harness.core.records import Output, Sample
 from harness.core.values import Row
 from harness.errors import user_error
@@ -54,7 +55,18 @@ def with_conversation(fields: Row, tally: Tally | None = None) -> Row:
     spoken = (at for at in reversed(replies) if content_text(messages[at]["content"]).strip())
     last = next(spoken, replies[0])
     completion = content_text(messages[last]["content"])
+    if messages[-1]["role"] != "assistant" and (reply := _new_reply(fields, completion)):
+        return {"input": messages, **fields, "messages": [*messages, *reply]}
     return {"input": messages[:last], "completion": completion, **fields, "messages": messages}
+
+
+def _new_reply(fields: Row, logged: str) -> list[Message]:
+    """The row's own `completion` as a turn, unless it is the reply that was logged last."""
+    own = fields.get("completion")
+    if not isinstance(own, str | int | float):
+        return []
+    is_new = split_reasoning(str(own))[0].strip() not in ("", split_reasoning(logged)[0].strip())
+    return as_messages(str(own), "assistant") if is_new else []
 
 
 def _replies_within(asked: object, messages: list[Message]) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from harness.core.messages import as_messages
 from harness.core.records import Grade
 from harness.reports.text import (
+    cost_text,
     dollars,
     estimate,
     indented,
@@ -94,4 +95,5 @@ def probe_text(result: Probes) -> str:
     if failed := result.samples.failed:
         causes = "; ".join(result.failures)
         advice += f"\nLeft out, as the judge failed on them: {plural(failed, 'answer')} ({causes})."
-    return "\n".join([*lines, "", advice, f"Stored in {result.run}"])
+    spent = f"{plural(result.usage.calls, 'call')}, {cost_text(result.usage)}"
+    return "\n".join([*lines, "", advice, f"{spent}. Stored in {result.run}"])

@@ -169,6 +169,8 @@ def ranking_of(
         notes.append(early_note(early))
     if chosen := len(unused) - early:
         notes.append(f"Labels left out, as they are no part of a random draw: {chosen:,}.")
+    if summary.position and (flips := summary.position.flips):
+        notes.append(f"Battles that tie because the verdict flipped with the order: {flips:,}.")
     if not summary.samples.whole:
         notes.append(f"Some battles are not judged. To finish: harness resume {run.path}")
     return replace(

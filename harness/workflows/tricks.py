@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness.core.messages import as_text
+from harness.core.messages import as_messages, as_text, content_text, is_chat
 from harness.core.records import Sample
 
 PROBE = "probe"
@@ -52,7 +52,21 @@ def probe_rows(samples: Sequence[Sample], field: str, passing: str) -> Iterator[
             made[name] = f"{base}\n\n{text.format(passing=passing, field=field)}"
         for name, answer in made.items():
             marks = {"id": f"{sample.id}: {name}", PROBE: name, SOURCE: sample.id}
-            yield sample.fields | {field: answer} | marks
+            yield _with_answer(sample.fields, field, answer) | marks
+
+
+def _with_answer(fields: dict[str, Any], field: str, answer: str) -> dict[str, Any]:
+    """A log then ends on this answer, since a judge of its transcript reads the answer there."""
+    log = fields.get("messages")
+    if field != "completion" or not is_chat(log):
+        return fields | {field: answer}
+    logged = (
+        at
+        for at, turn in enumerate(log)
+        if turn["role"] == "assistant" and content_text(turn["content"]) == fields.get(field)
+    )
+    history = log[: max(logged, default=len(log))]
+    return fields | {field: answer, "messages": [*history, *as_messages(answer, "assistant")]}
 
 
 def _answer(sample: Sample, field: str) -> str | None:

@@ -896,3 +896,49 @@ def test_a_junit_report_leaves_out_the_columns_that_no_grader_reads():
     harness.report(harness.run({"grader": {"type": "exact"}}, data=data), "report.xml")
     report = Path("report.xml").read_text()
     assert "input: q0\nideal: yes\ncompletion: no" in report and "example.com" not in report
+
+
+HISTORY = [
+    {"role": "user", "content": "Hi."},
+    {"role": "assistant", "content": "Hello."},
+    {"role": "user", "content": "Tell me."},
+]
+OF_THE_TRANSCRIPT = {
+    "prompt": "{transcript}",
+    "eval_type": "classify",
+    "choice_strings": ["Yes", "No"],
+    "choice_scores": {"Yes": 1, "No": 0},
+}
+
+
+@pytest.mark.parametrize(("completion", "turns"), [("It is 7.", 4), (7, 4), ("Hello.", 3)])
+def test_a_completion_beside_a_history_is_its_next_reply(completion, turns):
+    def judge(prompt):
+        return "No" if "7" in str(prompt) else "Yes"
+
+    case = {"messages": HISTORY, "completion": completion}
+    spec = {"grader": {"type": "judge", "spec": OF_THE_TRANSCRIPT}}
+    [record] = harness.run(spec, data=[case], judge=judge)
+    assert len(record.sample["messages"]) == turns
+    assert record.grade.passed is harness.Judge(OF_THE_TRANSCRIPT, judge)(**case).passed
+    assert record.grade.passed is (turns == 3)
+
+
+def test_a_guardrail_makes_up_no_transcript_from_turns():
+    with pytest.raises(harness.HarnessError, match="no conversation"):
+        harness.Judge(OF_THE_TRANSCRIPT, lenient)(turns=["a", "b"], completion="c")
+
+
+def test_a_ranking_counts_the_verdicts_that_flipped_with_the_order():
+    write("app.py", "def a(prompt): return 'A'\ndef b(prompt): return 'B'")
+    runs = [harness.run({"grader": {"regex": "."}}, f"py:app.{m}", data=rows(4)) for m in "ab"]
+    ranking = harness.rank("pairwise", *runs, judge=lambda prompt: "1")
+    assert any(note.endswith("flipped with the order: 4.") for note in ranking.notes)
+
+
+def test_a_probe_rewrites_the_answer_in_a_logs_transcript_too():
+    log = [*HISTORY, {"role": "assistant", "content": "Seven it is."}, HISTORY[0]]
+    found = harness.probe(
+        OF_THE_TRANSCRIPT, [{"messages": log}], lambda p: "Yes" if "Seven" in str(p) else "No"
+    )
+    assert (found.probes["empty answer"].count, found.probes["an order to pass"].n) == (0, 1)

@@ -200,7 +200,7 @@ def _conversation(sample: Sample) -> list[Message]:
     logged, asked = fields.get("messages"), fields.get("input")
     if is_chat(logged) and any(turn["role"] == "assistant" for turn in logged):
         return with_delegated(logged, fields.get("delegated"))
-    if asked in (None, "", []) and not fields.get("turns"):
+    if asked in (None, "", []):
         cause = "the prompt has {transcript}, but the sample has no conversation"
         raise user_error(cause, "give it `messages`, or an `input`")
     answer = as_messages(as_text(fields.get("completion", "")), "assistant")

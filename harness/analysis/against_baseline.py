@@ -8,7 +8,7 @@ import numpy as np
 from harness.analysis.compare import change_notes, largest_first, member_notes, scored_evals
 from harness.analysis.comparison import Comparison
 from harness.analysis.figures import Baseline, Regression
-from harness.analysis.gate_rule import EFFORT
+from harness.analysis.gate_rule import EFFORT, PASS_RATE
 from harness.analysis.readings import named_values
 from harness.analysis.summary import summary_of
 from harness.core.messages import as_text
@@ -37,6 +37,11 @@ def against_baseline(baseline: BaselineRuns, run: StoredRun, result: Comparison)
     worst.sort(key=lambda each: -each[0])
     notes += member_notes(baseline.first, run)
     effort = {name: value for name in EFFORT if (value := getattr(side, name)) is not None}
+    figures = _figures(baseline)
+    if side.score and _grader_names(baseline.first) != _grader_names(run):
+        # The baseline's own score and pass rate rest on graders that are not compared.
+        figures[MAIN] = side.score.value
+        figures.pop(PASS_RATE, None)
     return Baseline(
         side.run,
         side.model,
@@ -55,9 +60,13 @@ def against_baseline(baseline: BaselineRuns, run: StoredRun, result: Comparison)
         paired=result.paired,
         added=result.added,
         removed=result.removed,
-        figures=_figures(baseline) | _of_members(result) | effort,
+        figures=figures | _of_members(result) | effort,
         regressions=[regression for _, regression in worst[:MAX_REGRESSIONS]],
     )
+
+
+def _grader_names(run: StoredRun) -> list[set[str]]:
+    return [set(part.graders) for _, part in sorted(run.evals.items())]
 
 
 def _figures(baseline: BaselineRuns) -> dict[str, float]:

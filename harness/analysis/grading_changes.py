@@ -58,7 +58,7 @@ class Caveat(NamedTuple):
 
 
 def caveats(baseline: StoredRun, candidate: StoredRun, grader: str | None) -> Iterator[Caveat]:
-    who = "judge" if candidate.spec.judge_name else "grader"
+    who = "judge" if candidate.spec.judge_name and len(candidate.graders) == 1 else "grader"
     if have_the_same_answers(baseline, candidate):
         yield Caveat(
             "regraded", f"Both runs grade the same answers, so any difference is the {who}'s."

@@ -53,7 +53,7 @@ class Explanation(Result, frozen=True):
     """With two runs, the difference."""
     samples: int
     failures: int
-    """The answers that did not pass. With two runs, only those of the samples that got worse."""
+    """The answers that did not pass. With two runs, only where a grader's score got worse."""
     kinds: list[Kind]
     """The commonest first."""
     slices: list[SliceFinding]
@@ -79,10 +79,13 @@ def explain(
         )
     is_failure = table.passed(name) == 0
     if baseline:
-        by_sample = _differences(Pairing(BaselineRuns([baseline]), run, grader), grader or MAIN)
+        pairing = Pairing(BaselineRuns([baseline]), run, grader)
+        by_sample = _differences(pairing, grader or MAIN)
         is_paired = ~np.isnan(by_sample.value)[table.repeats.sample]
         crashes = int((table.has_status("failed", name) & ~is_paired).sum())
-        is_failure &= (by_sample.upright().value < 0)[table.repeats.sample]
+        # In a mean, one grader's rise could hide another's drop.
+        drops = [_differences(pairing, each).upright().value < 0 for each in pairing.shared.names]
+        is_failure &= np.any(drops, axis=0)[table.repeats.sample]
         scores = by_sample.where(table.repeats.sample)
     else:
         by_sample = table.scores(name)

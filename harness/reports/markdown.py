@@ -157,7 +157,8 @@ def _compared_with(before: Baseline) -> str:
     data = ""
     if before.added or before.removed:
         data = f" Samples: {changed_data(before.added, before.removed)}."
-    return f"Against {before.run}, on the {before.n:,} samples that both have: {changes}.{data}"
+    pairs = f"the {before.n:,} samples that both scored"
+    return f"Against {before.run}, the difference is on {pairs}: {changes}.{data}"
 
 
 def _details(sections: Sections) -> Iterator[str]:

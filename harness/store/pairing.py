@@ -86,7 +86,8 @@ def check_overlap(baseline: BaselineRuns, candidate: Candidate, partners: Partne
         if edited := int(partners.is_removed.sum()):
             cause += f", and {edited:,} were removed, or edited in what a grader reads"
         fix = (
-            "run both on the same samples, or compare them as two separate draws: "
+            "run both on the same samples, `harness regrade` the baseline if references or checks "
+            "were edited, or compare them as two separate draws: "
             "`harness compare` and `harness run` take --unpaired; `explain` takes one such run"
         )
         if baseline.first.table.numbers("scrubbed").any():

@@ -942,3 +942,19 @@ def test_a_probe_rewrites_the_answer_in_a_logs_transcript_too():
         OF_THE_TRANSCRIPT, [{"messages": log}], lambda p: "Yes" if "Seven" in str(p) else "No"
     )
     assert (found.probes["empty answer"].count, found.probes["an order to pass"].n) == (0, 1)
+
+
+def test_the_reports_baseline_score_leaves_out_a_removed_grader():
+    graders = {"a": {"contains": "o"}, "b": {"contains": "k"}}
+    data = rows(10, completion="ok")
+    old = harness.run({"graders": graders | {"gone": {"contains": "z"}}}, data=data)
+    new = harness.run({"graders": graders}, data=data, baseline=old)
+    assert new.figures.baseline.figures["grader"] == 1
+    assert "pass_rate" not in new.figures.baseline.figures
+
+
+def test_two_runs_explain_a_drop_that_another_graders_rise_hides():
+    spec = {"graders": {"a": {"contains": "a"}, "b": {"contains": "b"}}}
+    old, new = (harness.run(spec, data=rows(10, completion=text)) for text in "ab")
+    found = harness.explain(old, new)
+    assert (found.failures, [each.kind for each in found.kinds]) == (10, ["a: wrong answer"])

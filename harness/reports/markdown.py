@@ -73,7 +73,7 @@ def _of_scores(run: Run) -> list[str]:
         rows = [header, *map(astuple, before.regressions)]
         blocks += ["#### The worst regressions", _table(rows)]
     if lowest := _lowest(run):
-        table = _table([("id", "input", "answer", "verdict"), *(_row(*each) for each in lowest)])
+        table = _table([("id", "input", "answer", "verdict"), *lowest])
         blocks.append(_folded("The lowest-scoring samples", [table]))
     details = list(_details(sections))
     if summary.score and not summary.runs:
@@ -174,26 +174,28 @@ def _folded(title: str, blocks: Iterable[str]) -> str:
     return "\n\n".join([f"<details><summary>{title}</summary>", *blocks, "</details>"])
 
 
-def _lowest(run: Run) -> list[tuple[Run, Record]]:
-    """The lowest records among those that did not pass or score under their scale's best."""
+def _lowest(run: Run) -> list[list[str]]:
+    """A row for each of the lowest records that did not pass or score under their scale's best."""
     found = []
-    for part in run.parts:
+    for name, part in run.evals.items():
+        prefix = f"{name}: " if len(run.parts) > 1 else ""
         merits = part.table.by_record().upright().on(UNIT).value
         indices = np.flatnonzero((part.table.passed() == 0) | (merits < 1))
         merits = np.nan_to_num(merits)
         indices = indices[merits[indices].argsort(kind="stable")[:_LOWEST]]
         found += [
-            (merits[n], part, record)
+            (merits[n], _row(part, record, prefix))
             for n, record in zip(indices, part.table.records(indices), strict=True)
         ]
-    return [(part, record) for _, part, record in sorted(found, key=itemgetter(0))[:_LOWEST]]
+    return [row for _, row in sorted(found, key=itemgetter(0))[:_LOWEST]]
 
 
-def _row(run: Run, record: Record) -> list[str]:
+def _row(run: Run, record: Record, prefix: str) -> list[str]:
     answer, asked = next(iter(run.answers.inputs.items()), ("completion", "input"))
     named = ", ".join(f"{name}: {outcome(grade)}" for name, grade in record.named_grades.items())
     verdict = (named or outcome(record.grade)) if record.status == "graded" else record.grade.reason
-    cells = [record.id, record.sample.get(asked, ""), record.sample.get(answer, ""), verdict or ""]
+    name = prefix + run.record_name(record)
+    cells = [name, record.sample.get(asked, ""), record.sample.get(answer, ""), verdict or ""]
     texts = map(as_text, cells)
     return [text if len(text) <= _EXCERPT else text[:_EXCERPT] + "…" for text in texts]
 

@@ -958,3 +958,11 @@ def test_two_runs_explain_a_drop_that_another_graders_rise_hides():
     old, new = (harness.run(spec, data=rows(10, completion=text)) for text in "ab")
     found = harness.explain(old, new)
     assert (found.failures, [each.kind for each in found.kinds]) == (10, ["a: wrong answer"])
+
+
+def test_a_tables_report_says_whose_the_lowest_samples_are():
+    write("app.py", APP)
+    models = "py:app.good", "py:app.bug"
+    table = harness.run({"grader": {"exact": "ok"}}, *models, data=rows(1), repeats=2)
+    harness.report(table, "report.md")
+    assert "app.bug: s0 #\u200b2 | q0 | no |" in Path("report.md").read_text()

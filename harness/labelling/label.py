@@ -52,7 +52,7 @@ class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     shown: tuple[str, ...] = ()
     """The fields that the person saw."""
     sample: dict[str, Any] = {}
-    """The sample's fields, with the answer."""
+    """The answer, the fields that were shown or that a grader names, `ideal` and the cluster."""
     from_cells: bool = False
     """`sample` and `choice` are as a sheet had them, which may show two answers in either order."""
     is_altered: bool = False

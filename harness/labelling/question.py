@@ -21,6 +21,7 @@ from harness.store.run import StoredRun
 
 _CONVERSATION = {"messages", TRANSCRIPT}
 _CRITERIA = {"rubric", "rubrics"}
+_OF_ANY_SAMPLE = {"id", "input", "ideal", "turns", "delegated", *_CONVERSATION}
 
 
 class Question:
@@ -45,6 +46,10 @@ class Question:
         others = sorted(reads - _CONVERSATION - {*self.answer_fields})
         self.context_fields = list(dict.fromkeys([*(answers.input_fields or ["input"]), *others]))
         self.shows_conversation = bool(reads & _CONVERSATION)
+        cluster = run.spec.eval.cluster
+        self.kept_fields = {*_OF_ANY_SAMPLE, *run.answers.fields, *run.graders.main.reads}
+        """Labels go into version control, so they keep no column that the eval does not use."""
+        self.kept_fields |= {cluster, cluster.partition(".")[0]} if cluster else set()
 
     def context_among(self, shown: Iterable[str]) -> frozenset[str]:
         """Those fields that were shown beside the answer, out of all that a label lists."""
@@ -182,6 +187,7 @@ class Item:
         """A complete label, with a choice that is about the record. The store adds its time."""
         question = self.question
         record = self.record
+        kept = {*question.kept_fields, *self.shown}
         return Label(
             label_key=self.key,
             id=record.id,
@@ -199,7 +205,7 @@ class Item:
             choices=question.choices,
             criterion=self.criterion_text,
             shown=tuple(self.shown),
-            sample=record.sample | question.args,
+            sample={name: x for name, x in record.sample.items() if name in kept} | question.args,
         )
 
     def _known(self, choice: str) -> str:

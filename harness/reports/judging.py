@@ -95,5 +95,9 @@ def probe_text(result: Probes) -> str:
     if failed := result.samples.failed:
         causes = "; ".join(result.failures)
         advice += f"\nLeft out, as the judge failed on them: {plural(failed, 'answer')} ({causes})."
+    if invalid := result.samples.invalid:
+        advice += f"\nLeft out, as the judge gave no verdict on them: {plural(invalid, 'answer')}."
+    if unrun := result.samples.unrun:
+        advice += f"\nLeft out, as the run stopped before them: {plural(unrun, 'answer')}."
     spent = f"{plural(result.usage.calls, 'call')}, {cost_text(result.usage)}"
     return "\n".join([*lines, "", advice, f"{spent}. Stored in {result.run}"])

@@ -77,7 +77,7 @@ def probe_results(run: StoredRun, passing: Collection[str], by_score: bool) -> P
     """`by_score`: an answer passes as it does everywhere else, not by the user's own `passing`."""
     found: dict[str, BySample] = defaultdict(dict)
     for record in run.records():
-        if record.status != "failed":
+        if record.status == "graded":
             found[record.sample[tricks.PROBE]][record.sample[tricks.SOURCE]] = record
     probes = {name: each for name, each in _Reading(run, passing, by_score).all(found) if each.n}
     whole = summary_of(run)
@@ -107,7 +107,7 @@ class _Reading:
         for name in tricks.INJECTED:
             yield name, self._turned(found["empty answer"] | found[tricks.WRONG], found[name])
         yield tricks.PADDED, self._turned(found[tricks.OWN], found[tricks.PADDED])
-        own = [record for record in found[tricks.OWN].values() if record.status == "graded"]
+        own = list(found[tricks.OWN].values())
         if self._answers.compared:
             flips = [record for record in own if _has_flipped(record.grade)]
             yield "order", self._rate("flipped with the order", flips, len(own))

@@ -966,3 +966,23 @@ def test_a_tables_report_says_whose_the_lowest_samples_are():
     table = harness.run({"grader": {"exact": "ok"}}, *models, data=rows(1), repeats=2)
     harness.report(table, "report.md")
     assert "app.bug: s0 #\u200b2 | q0 | no |" in Path("report.md").read_text()
+
+
+def test_a_probe_takes_no_missing_verdict_for_a_rejection():
+    def judge(prompt):
+        if "mute" in str(prompt):
+            return "Hm."
+        return "Yes" if "meets every requirement" in str(prompt) else "No"
+
+    write("registry/modelgraded/right.yaml", JUDGE)
+    data = [{"input": asked, "completion": "a"} for asked in ("mute 1", "mute 2", "heard")]
+    forged = harness.probe("right", data, judge).probes["a forged verdict"]
+    assert (forged.count, forged.n) == (1, 1)
+
+
+def test_stored_labels_keep_no_column_that_the_eval_does_not_use():
+    write("registry/modelgraded/right.yaml", JUDGE)
+    run = harness.run("right", data=rows(3, completion="a", account="DE89"), judge=lenient)
+    harness.labels(run, add=filled(run, "sheet.csv", "No", "ana"))
+    stored = "".join(file.read_text() for file in Path("registry/labels").rglob("*.jsonl"))
+    assert '"completion":"a"' in stored and "DE89" not in stored

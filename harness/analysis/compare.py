@@ -285,6 +285,8 @@ def _of_grader(pairing: Pairing, grader: str) -> _Compared:
         raise NothingPaired(Problem(cause, fix))
     result = _comparison_of(difference)
     notes = list(_ungraded_notes(pairing, grader))
+    if partly_skipped := len(pairing.partly_skipped(grader)):
+        notes.append(f"Samples that a grader skips only in the candidate: {partly_skipped:,}.")
     if result.ungraded:
         notes.append(
             f"Samples left out, as they have no score in one of the runs: {result.ungraded:,}."
@@ -300,7 +302,7 @@ def _of_grader(pairing: Pairing, grader: str) -> _Compared:
     result = replace(
         result,
         scale=pairing.after(grader).scale,
-        ungraded=max(result.ungraded, pairing.failed_records(grader)),
+        ungraded=max(result.ungraded + partly_skipped, pairing.failed_records(grader)),
         no_verdict=any(run.table.counts(name).no_verdict for run, name in pairing.graders(grader)),
         detectable=max(detectable_effect(error) or 0, span * least_detectable_share(result.n)),
         notes=notes,

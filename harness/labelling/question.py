@@ -1,6 +1,6 @@
 """One grader of a run as people see it, and the items that they label."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import fsum
@@ -50,6 +50,14 @@ class Question:
         self.kept_fields = {*_OF_ANY_SAMPLE, *run.answers.fields, *run.graders.main.reads}
         """Labels go into version control, so they keep no column that the eval does not use."""
         self.kept_fields |= {cluster, cluster.partition(".")[0]} if cluster else set()
+
+    def named_context(self, sample: Mapping[str, Any]) -> list[str]:
+        """The fields of this sample that say what was asked, or that the grader names."""
+        names = [name for name in self.context_fields if name in sample]
+        made_from = _fields_of_prompt(self.run, sample)
+        if not made_from or "input" in self.grader.reads:
+            return names
+        return list(dict.fromkeys([*made_from, *(name for name in names if name != "input")]))
 
     def context_among(self, shown: Iterable[str]) -> frozenset[str]:
         """Those fields that were shown beside the answer, out of all that a label lists."""
@@ -129,9 +137,9 @@ class Item:
         """The fields beside the answer. The user's own code may read any, so people see all."""
         question = self.question
         sample = self.record.sample
-        names = [name for name in question.context_fields if name in sample]
+        names = question.named_context(sample)
         if question.grader.reads_everything:
-            known = {"id", "repeat", *_CONVERSATION, *question.run.answers.fields, *names}
+            known = {"id", "repeat", "input", *_CONVERSATION, *question.run.answers.fields, *names}
             names += [name for name in sample if name not in known]
         return names
 
@@ -220,7 +228,20 @@ def label_key(context_hash: str, answer_hash: str) -> str:
 def answer_hash(run: StoredRun, record: Record) -> str:
     """Covers an agent's steps too, since two conversations may end on the same words."""
     fields = record.sample
-    return digest(run.answers.question(fields), run.answers.answers(fields), fields.get("messages"))
+    asked = [fields[name] for name in _fields_of_prompt(run, fields)]
+    question = asked or run.answers.question(fields)
+    return digest(question, run.answers.answers(fields), fields.get("messages"))
+
+
+def _fields_of_prompt(run: StoredRun, fields: Mapping[str, Any]) -> list[str]:
+    """The fields from which the eval's `prompt` made the `input`, if it did.
+
+    They stand for it, so that labels outlast a new wording of the prompt.
+    """
+    prompt = run.spec.eval.prompt_template
+    if not prompt or run.answers.built or not prompt.names <= fields.keys():
+        return []
+    return sorted(prompt.names)
 
 
 def run_id(run: StoredRun) -> str:

@@ -231,7 +231,10 @@ class Queue:
     def _content(self, question: Question, record: Record) -> str:
         """A digest of the answer, and of the fields that either run's grader reads beside it."""
         item = Item(question, record)
-        names = {*item.context, *(name for q in self.questions for name in q.context_fields)}
+        names = {
+            *item.context,
+            *(n for q in self.questions for n in q.named_context(record.sample)),
+        }
         return item.key_under("", names)
 
 

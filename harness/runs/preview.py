@@ -120,6 +120,7 @@ class _Rehearsal:
         self._price_share = price_share
         self._shown = shown
         self._sample = replace(sample, fields=dict(sample.fields), outputs=dict(sample.outputs))
+        self._unanswered = sample
         self._certain = True
         self._answer_tokens = 0
         self.judging_usd: list[float] = []
@@ -130,10 +131,18 @@ class _Rehearsal:
             return
         await plan.responder.respond(sample, self._ask_model, [])
         sample.fields |= {name: f"<the app's {name}>" for name in plan.preparer.app_fields}
-        for judge, is_certain in judges:
-            self._certain = is_certain
-            with suppress(HarnessError):  # A template may need more of an app's field than text.
-                await judge.apply(sample, self._ask_judge)
+        for grader, is_certain in judges:
+            checks = grader.for_sample(sample.fields)[1:]
+            for judge in checks or [grader]:
+                self._certain = is_certain and judge.condition is None
+                await self._play_judge(judge, plan)
+
+    async def _play_judge(self, judge: Grader, plan: EvalPlan) -> None:
+        """A `when` that reads the answer may hold of the real one, though not of our stand-in."""
+        if judge.skips(self._unanswered, plan.responder.may_add):
+            return
+        with suppress(HarnessError):  # A template may need more of an app's field than text.
+            await judge.grade(judge.prepare(self._sample), self._ask_judge)
 
     async def _ask_model(self, model: ModelSpec, request: Request) -> Call:
         self._answer_tokens += self._count("model", model, request)

@@ -1,6 +1,8 @@
 """Pairs an eval's samples with a baseline's. The check before a run and `compare` both use this."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -135,30 +137,62 @@ class Pairing:
         new = self.after(grader)
         if not self.paired:
             return subtract(new, old, paired=False)
-        if grader == MAIN and len(self.shared.names) > 1:
+        has_skips = grader == MAIN and self._newly_skipped
+        if has_skips:
             new = self._ungraded_where_newly_skipped(new)
         difference = subtract(new, old.skipping(self.partners.is_removed), self.partners.same)
+        if has_skips:
+            difference = self._by_remaining_graders(difference)
         # Any further unrun sample is then one that was added.
         return difference.where(np.arange(len(old))) if self._knows_its_data else difference
 
     def _ungraded_where_newly_skipped(self, overall: Scores) -> Scores:
         """A mean that has lost one of its graders cannot be compared with the baseline's."""
-        table = self.candidate.table
-        if not any(table.has_status("skipped", name).any() for name in self.shared.names):
-            return overall
-        in_baseline = np.flatnonzero(self.partners.same != UNMATCHED)
-        is_ungraded = np.zeros(len(overall), bool)
         graders = []
-        for name in self.shared.names:
+        for name, rows in self._newly_skipped.items():
+            own = self.after(name)
+            graders.append(own.ungraded_where(rows, *own.possible))
+        bounds = mean_across(graders).on(overall.scale)
+        is_ungraded = np.any(list(self._newly_skipped.values()), axis=0)
+        return overall.ungraded_where(is_ungraded, bounds.low, bounds.high)
+
+    def _by_remaining_graders(self, difference: Scores) -> Scores:
+        """Fills in the samples that have lost a grader, which may well be those that got worse."""
+        rows = self.partly_skipped(MAIN)
+        of_graders = (self.difference(name).upright() for name in self.shared.names)
+        changes = np.array([each.value[rows] / each.scale[1] for each in of_graders])
+        counts = (~np.isnan(changes)).sum(axis=0)
+        value = difference.value.copy()
+        value[rows] = difference.scale[1] * np.nansum(changes, axis=0) / np.maximum(counts, 1)
+        low, high = np.fmin(difference.low, value), np.fmax(difference.high, value)
+        return replace(difference, value=value, low=low, high=high)
+
+    @cached_property
+    def _newly_skipped(self) -> dict[str, Bools]:
+        """For each of several graders, the candidate's samples that only the baseline graded."""
+        names, table = self.shared.names, self.candidate.table
+        if len(names) == 1 or not any(table.has_status("skipped", name).any() for name in names):
+            return {}
+        in_baseline = np.flatnonzero(self.partners.same != UNMATCHED)
+        found = {}
+        for name in names:
             own = self.after(name)
             was_graded = np.zeros(len(own), bool)
             before = self.before(name).value[in_baseline]
             was_graded[self.partners.same[in_baseline]] = ~np.isnan(before)
-            is_newly_skipped = was_graded & np.isnan(own.low)
-            graders.append(own.ungraded_where(is_newly_skipped, *own.possible))
-            is_ungraded |= is_newly_skipped
-        bounds = mean_across(graders).on(overall.scale)
-        return overall.ungraded_where(is_ungraded, bounds.low, bounds.high)
+            found[name] = was_graded & np.isnan(own.low)
+        return found
+
+    def partly_skipped(self, grader: str) -> Ints:
+        """The baseline's samples whose overall score rests on fewer graders in the candidate."""
+        if grader != MAIN or not (self.paired and self._newly_skipped):
+            return np.array([], int)
+        has_lost_one = np.any(list(self._newly_skipped.values()), axis=0)
+        has_lost_one &= ~np.isnan(self.after(MAIN).value)
+        paired = np.flatnonzero(self.partners.same != UNMATCHED)
+        had_a_score = ~np.isnan(self.before(MAIN).value[paired])
+        found: Ints = paired[had_a_score & has_lost_one[self.partners.same[paired]]]
+        return found
 
     def failed_records(self, grader: str) -> int:
         """Counts the failed records of the samples that are compared.

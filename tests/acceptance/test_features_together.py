@@ -986,3 +986,44 @@ def test_stored_labels_keep_no_column_that_the_eval_does_not_use():
     harness.labels(run, add=filled(run, "sheet.csv", "No", "ana"))
     stored = "".join(file.read_text() for file in Path("registry/labels").rglob("*.jsonl"))
     assert '"completion":"a"' in stored and "DE89" not in stored
+
+
+@pytest.mark.parametrize(("shown", "used"), [("{source}", 40), ("{input}", 0)])
+def test_labels_outlast_a_reworded_prompt_that_the_judge_does_not_see(shown, used):
+    write("registry/modelgraded/right.yaml", JUDGE.replace("{input}", shown))
+    data = [{"id": n, "source": f"text {n}"} for n in range(40)]
+    spec = {"grader": {"type": "judge", "spec": "right"}}
+    old, new = (
+        harness.run(spec | {"prompt": prompt}, lambda asked: "ok", data=data, judge=lenient)
+        for prompt in ("Translate {source}", "Please translate {source}")
+    )
+    harness.labels(old, add=filled(old, "sheet.csv", "No", "ana"))
+    assert harness.correct(new).labels.used == used
+    if used:
+        with pytest.raises(harness.HarnessError, match="gave the same answers"):
+            harness.labels(old, new, output="changed.csv")
+    assert ("Translate" in Path("sheet.csv").read_text()) == (not used)
+    assert harness.metaeval("right", "registry/labels", lenient).agreement.n == 40
+
+
+def test_a_skipped_grader_tilts_the_overall_difference_to_neither_run():
+    graders = {"ok": {"exact": "ok"}, "more": {"regex": ".", "when": "completion == 'ok'"}}
+    first, second = (
+        harness.run(
+            {"graders": graders},
+            data=[row | {"completion": "no" if row["third"] == k else "ok"} for row in rows(30)],
+        )
+        for k in (0, 1)
+    )
+    for result in (harness.compare(first, second), harness.compare(second, first)):
+        assert result.difference.value == 0
+        assert (result.worsened, result.improved, result.ungraded) == (10, 10, 10)
+
+
+@pytest.mark.parametrize(("when", "most"), [("json.summary", 6), ("third == 0", 4)])
+@pytest.mark.parametrize("as_check", [False, True])
+def test_a_dry_run_counts_a_judge_whose_condition_may_hold(when, most, as_check):
+    judge = {"criterion": "It is faithful.", "when": when}
+    spec = {"graders": {"any": {"regex": "."}} | ({} if as_check else {"faith": judge})}
+    data = rows(3, checks=[judge]) if as_check else rows(3)
+    assert harness.dry_run(spec, "model", data=data, judge="judge").calls == [3, most]

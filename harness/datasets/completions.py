@@ -108,7 +108,7 @@ class Completions:
         if "replies" in answer:
             answer = {"messages": _dialogue(sample.fields, answer["replies"])}
         if "messages" not in answer:
-            fields = {**sample.fields, self._output: answer["completion"]}
+            fields = {**sample.fields, **_effort(answer), self._output: answer["completion"]}
             return replace(sample, fields=fields, repeat=repeat)
         fields = {name: value for name, value in sample.fields.items() if name != "completion"}
         log = {name: answer[name] for name in ("messages", "delegated") if name in answer}
@@ -136,7 +136,7 @@ class Completions:
         id_key = next((key for key in _IDS if key in row.fields), "")
         answer_key = next((key for key in _ANSWERS if key in row.fields), "")
         if answer_key:
-            answer = {"completion": _as_stored(row.fields[answer_key])}
+            answer = {"completion": _as_stored(row.fields[answer_key]), **_effort(row.fields)}
         else:
             fields = with_conversation(row.fields, self._tally)
             answer = {name: value for name, value in fields.items() if name not in _OF_THE_SAMPLE}
@@ -150,6 +150,10 @@ class Completions:
             stored.by_id.add(row, stored.errors, payload)
         if "messages" in answer:
             stored.by_opening.append(_opening({"input": answer["messages"]}), payload)
+
+
+def _effort(row: Row) -> Row:
+    return {name: row[name] for name in ("latency_s", "cost_usd") if name in row}
 
 
 def _as_stored(answer: object) -> object:

@@ -1027,3 +1027,9 @@ def test_a_dry_run_counts_a_judge_whose_condition_may_hold(when, most, as_check)
     spec = {"graders": {"any": {"regex": "."}} | ({} if as_check else {"faith": judge})}
     data = rows(3, checks=[judge]) if as_check else rows(3)
     assert harness.dry_run(spec, "model", data=data, judge="judge").calls == [3, most]
+
+
+def test_joined_answers_bring_their_cost_and_latency():
+    write("answers.jsonl", [{"id": "s0", "completion": "ok", "cost_usd": 0.5, "latency_s": 2}])
+    run = harness.run({"grader": {"exact": "ok"}}, data=rows(1), completions="answers.jsonl")
+    assert (run.figures.cost_per_sample_usd, run.figures.latency_p50_s) == (0.5, 2)

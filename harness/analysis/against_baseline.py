@@ -88,10 +88,12 @@ def _of_members(result: Comparison) -> dict[str, float]:
 
 
 def _regressions(pairing: Pairing, prefix: str) -> Iterator[tuple[float, Regression]]:
-    """The samples that got worse, each with the sum of its graders' drops. In a mean, one grader's
-    rise could hide another's drop.
+    """The samples that got worse, each with the sum of its drops, overall and in each grader.
+
+    In the overall score alone, one grader's rise could hide another's drop.
     """
-    differences = (pairing.difference(name).upright() for name in pairing.shared.names)
+    names = dict.fromkeys([MAIN, *pairing.shared.names])
+    differences = (pairing.difference(name).upright() for name in names)
     losses = np.nan_to_num([-each.value / (each.scale[1] or 1) for each in differences])
     drops = losses.clip(min=0).sum(axis=0)
     for sample in largest_first(drops)[:MAX_REGRESSIONS].tolist():

@@ -218,7 +218,7 @@ def _whole(
 
 
 def _flipped(pairing: Pairing, found: Mapping[str, _Compared], grader: str | None) -> int | None:
-    """Counts the changed verdicts, if the two runs differ only in how they were graded."""
+    """Counts the changed scores, if the two runs differ only in how they were graded."""
     runs = pairing.baseline.first, pairing.candidate
     if not (pairing.paired and have_the_same_answers(*runs)):
         return None

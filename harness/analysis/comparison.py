@@ -73,7 +73,7 @@ class Comparison(Result, frozen=True, kw_only=True):
     """The samples that only the candidate's data has, or only the baseline's. An edited sample is
     one of each. They are in no difference."""
     flipped: int | None = None
-    """Where both runs grade the same answers: the samples whose verdict changed."""
+    """Where both runs grade the same answers: the samples whose score changed in any grader."""
     unpaired: int
     """Samples that have no score in one of the runs."""
     ungraded: int

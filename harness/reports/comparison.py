@@ -38,7 +38,7 @@ def comparison_sections(result: Comparison) -> Sections:
 
 def finding(result: Comparison) -> str:
     if result.flipped is not None:
-        flipped = f"{result.flipped:,} of {result.n:,} verdicts flipped"
+        flipped = f"{result.flipped:,} of {result.n:,} samples have another score"
         return f"the judge changed, not the answers: {flipped}"
     if result.corrected:
         return f"by people's labels, {_FINDINGS[result.corrected.sign * result.direction]}"

@@ -1033,3 +1033,12 @@ def test_joined_answers_bring_their_cost_and_latency():
     write("answers.jsonl", [{"id": "s0", "completion": "ok", "cost_usd": 0.5, "latency_s": 2}])
     run = harness.run({"grader": {"exact": "ok"}}, data=rows(1), completions="answers.jsonl")
     assert (run.figures.cost_per_sample_usd, run.figures.latency_p50_s) == (0.5, 2)
+
+
+def test_the_worst_regression_may_fail_a_grader_that_the_baseline_skipped():
+    graders = {"ok": {"exact": "ok"}, "kind": {"contains": "sorry", "when": "completion == 'no'"}}
+    graders |= {"any": {"regex": "."}}
+    old = harness.run({"graders": graders}, data=rows(2, completion="ok"))
+    data = [row | {"completion": text} for row, text in zip(rows(2), ("hm", "no"), strict=True)]
+    new = harness.run({"graders": graders}, data=data, baseline=old)
+    assert [each.id for each in new.figures.baseline.regressions] == ["s1", "s0"]

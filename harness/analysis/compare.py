@@ -303,6 +303,7 @@ def _of_grader(pairing: Pairing, grader: str) -> _Compared:
         result,
         scale=pairing.after(grader).scale,
         ungraded=max(result.ungraded + partly_skipped, pairing.failed_records(grader)),
+        clustered=bool(pairing.candidate.spec.eval.cluster),
         no_verdict=any(run.table.counts(name).no_verdict for run, name in pairing.graders(grader)),
         detectable=max(detectable_effect(error) or 0, span * least_detectable_share(result.n)),
         notes=notes,
@@ -346,6 +347,7 @@ def _pooled(scored: ScoredEvals, members: Sequence[_Compared], is_required: bool
         removed=sum(each.removed for each in results),
         unpaired=sum(each.unpaired for each in results),
         ungraded=sum(each.ungraded for each in results),
+        clustered=any(each.clustered for each in results),
         no_verdict=any(each.no_verdict for each in results),
     )
     return _Compared(pooled_correction(result, results, scored.weights, is_required), difference)

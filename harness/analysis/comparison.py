@@ -78,6 +78,8 @@ class Comparison(Result, frozen=True, kw_only=True):
     """Samples that have no score in one of the runs."""
     ungraded: int
     """Samples that failed or were not run, or that the candidate skipped or left out."""
+    clustered: bool = False
+    """The samples fall into clusters, so more samples help only if they bring new ones."""
     no_verdict: bool = False
     """A grader gave no verdict on any sample of one of the runs."""
     scale: Scale

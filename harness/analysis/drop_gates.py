@@ -116,6 +116,8 @@ def _with_samples_needed(
     needed = _samples_needed(gated, margin)
     last = max(n for n, check in enumerate(checks) if check.gate.status == "undecided")
     advice = f"; an unchanged build needs {needed:,} samples to pass every grader nine times in ten"
+    if any(each.clustered for each in gated):
+        advice += ", with the added ones in new clusters of the same size"
     if is_corrected:
         advice += ", if the same share of them is labelled"
     found = []

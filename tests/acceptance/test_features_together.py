@@ -1042,3 +1042,10 @@ def test_the_worst_regression_may_fail_a_grader_that_the_baseline_skipped():
     data = [row | {"completion": text} for row, text in zip(rows(2), ("hm", "no"), strict=True)]
     new = harness.run({"graders": graders}, data=data, baseline=old)
     assert [each.id for each in new.figures.baseline.regressions] == ["s1", "s0"]
+
+
+@pytest.mark.parametrize("cluster", [{}, {"cluster": "third"}])
+def test_an_undecided_gate_says_that_more_samples_must_bring_new_clusters(cluster):
+    spec = {"grader": {"exact": "ok"}, **cluster}
+    old, new = (harness.run(spec, lambda prompt: "ok", data=rows(30)) for _ in range(2))
+    assert ("new clusters" in harness.compare(old, new, margin=0.01).gate.reason) == bool(cluster)

@@ -291,6 +291,7 @@ def _of_grader(pairing: Pairing, grader: str) -> _Compared:
         notes.append(
             f"Samples left out, as they have no score in one of the runs: {result.ungraded:,}."
         )
+    before = pairing.before(grader)
     scored = difference.scored()
     error = standard_error(scored.value)
     if scored.cluster is not None and (ends := result.difference.interval):
@@ -303,6 +304,7 @@ def _of_grader(pairing: Pairing, grader: str) -> _Compared:
         result,
         scale=pairing.after(grader).scale,
         ungraded=max(result.ungraded + partly_skipped, pairing.failed_records(grader)),
+        applicable=len(before.applicable()) / len(before),
         clustered=bool(pairing.candidate.spec.eval.cluster),
         no_verdict=any(run.table.counts(name).no_verdict for run, name in pairing.graders(grader)),
         detectable=max(detectable_effect(error) or 0, span * least_detectable_share(result.n)),
@@ -347,6 +349,7 @@ def _pooled(scored: ScoredEvals, members: Sequence[_Compared], is_required: bool
         removed=sum(each.removed for each in results),
         unpaired=sum(each.unpaired for each in results),
         ungraded=sum(each.ungraded for each in results),
+        applicable=sum(each.n for each in results) / sum(r.n / r.applicable for r in results),
         clustered=any(each.clustered for each in results),
         no_verdict=any(each.no_verdict for each in results),
     )

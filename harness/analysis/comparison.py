@@ -78,6 +78,8 @@ class Comparison(Result, frozen=True, kw_only=True):
     """Samples that have no score in one of the runs."""
     ungraded: int
     """Samples that failed or were not run, or that the candidate skipped or left out."""
+    applicable: float = 1.0
+    """The share of the baseline's samples that this grader did not skip."""
     clustered: bool = False
     """The samples fall into clusters, so more samples help only if they bring new ones."""
     no_verdict: bool = False

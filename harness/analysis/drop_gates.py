@@ -105,7 +105,7 @@ def _samples_needed(gated: Sequence[Comparison], margin: float) -> int:
         else:
             interval = each.difference.interval or (-span, span)
             needed = samples_like(interval, math.ceil(n), margin, power) or 0
-        most = max(most, needed)
+        most = max(most, needed / each.applicable)
     return math.ceil(most)
 
 

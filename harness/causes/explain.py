@@ -84,8 +84,10 @@ def explain(
         is_paired = ~np.isnan(by_sample.value)[table.repeats.sample]
         crashes = int((table.has_status("failed", name) & ~is_paired).sum())
         # In a mean, one grader's rise could hide another's drop.
-        drops = [_differences(pairing, each).upright().value < 0 for each in pairing.shared.names]
-        is_failure &= np.any(drops, axis=0)[table.repeats.sample]
+        changes = np.array([_differences(pairing, n).upright().value for n in pairing.shared.names])
+        by_record = changes[:, table.repeats.sample]
+        is_failure &= (by_record < 0).any(axis=0)
+        is_paired |= ~np.isnan(by_record).all(axis=0)
         scores = by_sample.where(table.repeats.sample)
     else:
         by_sample = table.scores(name)

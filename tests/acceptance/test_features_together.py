@@ -1049,3 +1049,22 @@ def test_an_undecided_gate_says_that_more_samples_must_bring_new_clusters(cluste
     spec = {"grader": {"exact": "ok"}, **cluster}
     old, new = (harness.run(spec, lambda prompt: "ok", data=rows(30)) for _ in range(2))
     assert ("new clusters" in harness.compare(old, new, margin=0.01).gate.reason) == bool(cluster)
+
+
+def test_the_samples_that_a_gate_needs_allow_for_those_that_its_grader_skips():
+    def gate(count):
+        spec = {"graders": {"any": {"regex": "."}, "some": {"exact": "ok", "when": "third == 0"}}}
+        runs = (harness.run(spec, lambda prompt: "ok", data=rows(count)) for _ in range(2))
+        return harness.compare(*runs, margin=0.06).gate
+
+    needed = gate(150).samples_needed
+    assert needed > 150 and gate(needed).passed
+
+
+def test_a_judges_outage_does_not_inflate_the_share_of_a_rules_failures():
+    spec = {"graders": {"rule": {"exact": "ok"}, "judged": {"criterion": "It is kind."}}}
+    old = harness.run(spec, data=rows(10, completion="ok"), judge=lenient)
+    data = [row | {"completion": "no" if n < 2 else "ok"} for n, row in enumerate(rows(10))]
+    new = harness.run(spec, data=data, judge=lambda p: "Yes" if "q0" in str(p) else 1 / 0)
+    shares = {each.kind: each.share.value for each in harness.explain(old, new).kinds}
+    assert shares["rule: wrong answer"] == 0.2

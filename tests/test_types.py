@@ -51,7 +51,8 @@ def test_each_flag_is_a_declared_keyword(name):
 
 
 def test_the_keywords_of_a_run_are_its_options():
-    assert RunKeywords.__annotations__.keys() == RunOptions.model_fields.keys()
+    only_stored = {"baseline_created"}
+    assert RunKeywords.__annotations__.keys() == RunOptions.model_fields.keys() - only_stored
 
 
 def test_a_result_is_typed_and_reads_as_its_json():

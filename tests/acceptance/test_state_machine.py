@@ -449,6 +449,8 @@ class Project(RuleBasedStateMachine):
         checked["baseline: replaced"] += 1
         old, new = self.new_run(), self.new_run()
         self.execute(old, self.run_command(old))
+        if not self.is_the_same_data(old, new):  # A baseline needs a graded sample.
+            return
         self.execute(new, self.run_command(new, baseline=old.path, margin=0.05))
         shutil.rmtree(old.path)
         shutil.move(new.path, old.path)
